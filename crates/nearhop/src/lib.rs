@@ -1,0 +1,1 @@
+//! A fast HNSW nearest-neighbour index.
