@@ -1,1 +1,50 @@
-//! A fast HNSW nearest-neighbour index.
+//! A fast HNSW nearest-neighbour index that meets the recall you ask for.
+//!
+//! There is no capacity to declare, no training step and no `ef` to guess: the index measures itself against exact
+//! search as it grows, and each search does as much work as its recall target needs.
+//!
+//! ```
+//! use nearhop::{Index, Key, Metric};
+//!
+//! let index = Index::new(2, Metric::L2)?;
+//! index.add(&[0.0, 0.0, 3.0, 4.0, 10.0, 0.0])?; // three rows, with the keys 0, 1 and 2
+//!
+//! let found = index.search(&[3.0, 3.0], 2)?;
+//! assert_eq!(found.keys, [Key::Int(1), Key::Int(0)]);
+//! assert_eq!(found.distances[0], 1.0);
+//!
+//! index.remove(&[Key::Int(1)])?;
+//! assert_eq!(index.search(&[3.0, 3.0], 1)?.keys, [Key::Int(0)]);
+//! # Ok::<(), nearhop::Error>(())
+//! ```
+//!
+//! Start at [`Index`]. [`Settings`] says how one is made, and [`Search`] how it is searched.
+#![warn(missing_docs)]
+
+#[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
+compile_error!("nearhop needs a little-endian, 64-bit target");
+
+mod codes;
+mod crew;
+mod distance;
+mod error;
+mod file;
+mod graph;
+mod hnsw;
+mod index;
+mod lock;
+mod memory;
+mod settings;
+mod simd;
+mod store;
+
+pub use crew::Progress;
+pub use error::{Error, Result};
+pub use file::replace_file;
+pub use index::{
+    Add, CodeStats, Curve, Effort, Evaluation, Filter, Index, KeySet, LayerStats, Memory, Neighbours, Point, Search,
+    Stats, StorageLoss, Topology, TopologyNode, Work,
+};
+pub use settings::{Design, MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS, Metric, Rule, Settings, Storage};
+pub use simd::instruction_set;
+pub use store::Key;

@@ -1,0 +1,172 @@
+//! Choosing the codes from a sample of the data.
+
+use faer::MatRef;
+use rand::Rng;
+
+use super::basis::{self, Components};
+use super::{Codec, Shape, code_dims, noise, tail_bytes};
+use crate::crew::Crew;
+use crate::simd::{self, PANEL, Panel};
+use crate::{Metric, Result};
+
+/// Vectors this short are read and compared as fast as a code.
+const MOST_DIMS_WITHOUT_CODES: usize = 16;
+/// The most principal components, and the longest vectors that may be rotated whole.
+const MOST_COMPONENTS: usize = 1024;
+const MOST_ROTATED: usize = 2048;
+/// Rows whose squared distance from the mean is this many times the median are left out of the fit.
+const OUTLIER: f32 = 25.0;
+/// The sample rows whose neighbourhoods are measured, and the size of those.
+const PROBES: usize = 128;
+const NEIGHBOURS: usize = 20;
+/// What a walk spends on a node apart from its code, in cache lines.
+const OVERHEAD_LINES: f32 = 2.0;
+/// At this error, in gaps between neighbours, a search costs twice what it would with perfect codes.
+const DOUBLING_ERROR: f32 = 0.6;
+
+/// What a sample says of the data.
+pub struct Survey {
+    /// The local intrinsic dimension.
+    pub intrinsic_dim: f32,
+    /// None where the vectors themselves serve as well.
+    pub codec: Option<Codec>,
+}
+
+/// Surveys a random `sample` of distinct, prepared vectors.
+pub fn survey(mut sample: Vec<f32>, dim: usize, metric: Metric, random: &mut impl Rng, crew: &Crew) -> Result<Survey> {
+    let (mean, variance) = standardise(&mut sample, dim);
+    if sample.len() / dim <= 4 * NEIGHBOURS || !variance.is_normal() {
+        return Ok(Survey { intrinsic_dim: 0.0, codec: None });
+    }
+    let sample = MatRef::from_column_major_slice(&sample, dim, sample.len() / dim);
+    let (intrinsic_dim, near) = neighbourhoods(sample);
+    if dim <= MOST_DIMS_WITHOUT_CODES {
+        return Ok(Survey { intrinsic_dim, codec: None });
+    }
+    crew.pulse()?;
+    let most = MOST_COMPONENTS.min(sample.ncols() / 4);
+    let components = (dim > code_dims(1, metric)).then(|| basis::components(sample, most)).flatten();
+    crew.pulse()?;
+
+    let whole = (1..).find(|&lines| code_dims(lines, metric) >= dim).unwrap_or(1);
+    let variances = components.as_ref().map_or(&[][..], |components| &components.variances);
+    let possible =
+        |&lines: &usize| code_dims(lines, metric) <= variances.len() || lines == whole && dim <= MOST_ROTATED;
+    let shapes = (1..=whole).filter(possible).map(|lines| {
+        let dims = code_dims(lines, metric);
+        let (kept, residual_dims) = if lines == whole { (1.0, 1.0) } else { split(variances, dims, dim) };
+        let shape = Shape { lines, variance, kept, residual_dims, gap: 2.0 / intrinsic_dim, error: 0.0 };
+        let sine2 = 1.0 - (1.0 - near / 2.0).max(0.0).powi(2);
+        Shape {
+            error: 2.0 * noise::variance(&shape, dim, dims, sine2, 1.0 - kept).sqrt() / (shape.gap * near),
+            ..shape
+        }
+    });
+    let cost = |shape: &Shape| (OVERHEAD_LINES + shape.lines as f32) * (1.0 + (shape.error / DOUBLING_ERROR).powi(2));
+    let shapes: Vec<_> = shapes.collect();
+    if std::env::var("NH_DEBUG").is_ok() {
+        for s in &shapes {
+            eprintln!(
+                "lid {intrinsic_dim} near {near} lines {} kept {} rd {} err {} cost {}",
+                s.lines,
+                s.kept,
+                s.residual_dims,
+                s.error,
+                cost(s)
+            );
+        }
+    }
+    let forced: Option<usize> = std::env::var("NH_LINES").ok().map(|s| s.parse().unwrap());
+    let codec = shapes
+        .into_iter()
+        .filter(|s| forced.is_none_or(|f| f == s.lines))
+        .min_by(|a, b| cost(a).total_cmp(&cost(b)))
+        .map(|shape| {
+            let components = components.filter(|_| shape.lines < whole);
+            Codec::new(metric, shape, mean, panels(components, dim, shape.lines, metric, random))
+        });
+    Ok(Survey { intrinsic_dim, codec })
+}
+
+/// Drops outliers, then centres the sample and scales it to unit variance. Returns its mean and variance.
+fn standardise(sample: &mut Vec<f32>, dim: usize) -> (Vec<f32>, f32) {
+    let measure = |sample: &[f32]| {
+        let mut sums = vec![0.0; dim];
+        for row in sample.chunks_exact(dim) {
+            sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
+        }
+        let mean: Vec<f32> = sums.iter().map(|sum| (sum / (sample.len() / dim) as f64) as f32).collect();
+        let norms: Vec<f32> = sample.chunks_exact(dim).map(|row| simd::squared_distance(row, &mean, 1.0)).collect();
+        (mean, norms)
+    };
+    let norms = measure(sample).1;
+    let (limit, mut kept) = (OUTLIER * median(norms.clone()), 0);
+    for row in (0..norms.len()).filter(|&row| norms[row] <= limit) {
+        sample.copy_within(row * dim..(row + 1) * dim, kept * dim);
+        kept += 1;
+    }
+    sample.truncate(kept * dim);
+    let (mean, norms) = measure(sample);
+    let variance: f32 = norms.iter().map(|norm| norm / kept as f32).sum();
+    let scale = 1.0 / variance.sqrt();
+    for row in sample.chunks_exact_mut(dim) {
+        row.iter_mut().zip(&mean).for_each(|(value, mean)| *value = (*value - mean) * scale);
+    }
+    (mean, variance)
+}
+
+fn median(mut values: Vec<f32>) -> f32 {
+    values.sort_unstable_by(f32::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(0.0)
+}
+
+/// The median intrinsic dimension (the maximum-likelihood estimate) and squared radius of near neighbourhoods.
+fn neighbourhoods(sample: MatRef<f32>) -> (f32, f32) {
+    let norms: Vec<f32> = sample.col_iter().map(|vector| vector.squared_norm_l2()).collect();
+    let dots = basis::product(sample.transpose(), sample.subcols(0, PROBES.min(sample.ncols())));
+    let measure = |probe: usize| {
+        let distance = |(dot, norm): (&f32, &f32)| (norms[probe] + norm - 2.0 * dot).max(1e-6);
+        let mut distances: Vec<f32> = dots.col_as_slice(probe).iter().zip(&norms).map(distance).collect();
+        distances.swap_remove(probe);
+        let (nearer, &mut radius, _) = distances.select_nth_unstable_by(NEIGHBOURS, f32::total_cmp);
+        let spread: f32 = nearer.iter().map(|distance| (radius / distance).ln()).sum();
+        ((2.0 * NEIGHBOURS as f32 / spread).min(sample.nrows() as f32), radius)
+    };
+    let (dims, radii) = (0..dots.ncols()).map(measure).unzip();
+    (median(dims).max(1.0), median(radii))
+}
+
+/// The share of unit variance in the first `dims` components, and how many directions the rest is spread over.
+fn split(variances: &[f32], dims: usize, dim: usize) -> (f32, f32) {
+    let (leading, trailing) = variances.split_at(dims);
+    let kept = leading.iter().sum::<f32>().min(1.0);
+    // What lies outside all the components is taken to be spread evenly.
+    let outside = (1.0 - variances.iter().sum::<f32>()).max(0.0);
+    let squares = simd::dot(trailing, trailing) + outside * outside / (dim - variances.len()).max(1) as f32;
+    (kept, ((1.0 - kept).powi(2) / squares.max(f32::MIN_POSITIVE)).clamp(1.0, dim as f32))
+}
+
+/// The leading components, or else the axes, rotated into the places of a code that its tail leaves free.
+fn panels(
+    components: Option<Components>,
+    dim: usize,
+    lines: usize,
+    metric: Metric,
+    random: &mut impl Rng,
+) -> Vec<Panel> {
+    let direction = |at: usize| match &components {
+        Some(components) => components.directions.col_as_slice(at).to_vec(),
+        None => (0..dim).map(|axis| f32::from(axis == at)).collect(),
+    };
+    let mut directions: Vec<_> = (0..code_dims(lines, metric)).map(direction).collect();
+    basis::rotate(&mut directions, random);
+    let mut panels = vec![Panel::new(dim); 2 * lines];
+    let places = (0..2 * lines).flat_map(|panel| {
+        let columns = if panel / 2 + 1 == lines { PANEL - tail_bytes(metric) } else { PANEL };
+        (0..columns).map(move |column| (panel, column))
+    });
+    for ((panel, column), direction) in places.zip(&mut directions) {
+        panels[panel].set(column, direction);
+    }
+    panels
+}

@@ -1,0 +1,187 @@
+//! Small codes that stand in for the vectors during a walk.
+//!
+//! A vector is centred, projected on the data's leading components under a random rotation, and rounded to 4 bits.
+//! A code is a whole number of cache lines. Its tail holds the centred vector's squared norm, and the scale that makes
+//! a dot product with the code unbiased; for inner product, also the vector's own squared length.
+
+mod basis;
+mod fit;
+mod noise;
+
+pub use fit::{Survey, survey};
+pub use noise::Noise;
+
+use serde::{Deserialize, Serialize};
+
+use crate::distance::{Form, inversion};
+use crate::memory::{Line, Rows};
+use crate::simd::{self, ByteRows, PANEL, Panel};
+use crate::{Metric, Result};
+
+/// The rounding step, as a share of a vector's RMS value, that is best for 16 levels on normal data.
+const STEP: f32 = 0.335;
+
+/// What a fit found, beside the mean and the projection.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Shape {
+    pub lines: usize,
+    /// The mean squared distance from the mean.
+    pub variance: f32,
+    /// The share of it that the projection keeps.
+    pub kept: f32,
+    /// How many directions the rest is spread over.
+    pub residual_dims: f32,
+    /// How much squared distance grows, as a share of itself, when a neighbour's rank grows e-fold.
+    pub gap: f32,
+    /// The noise of an estimated distance, in gaps.
+    pub error: f32,
+}
+
+/// The values in a code of `lines` lines.
+pub fn code_dims(lines: usize, metric: Metric) -> usize {
+    2 * (64 * lines - tail_bytes(metric))
+}
+
+fn tail_bytes(metric: Metric) -> usize {
+    if metric == Metric::Ip { 12 } else { 8 }
+}
+
+/// Turns vectors into codes and queries.
+pub struct Codec {
+    pub metric: Metric,
+    pub shape: Shape,
+    pub mean: Vec<f32>,
+    mean_norm: f32,
+    /// Two for each line. The columns that would land in a code's tail are zero.
+    pub panels: Vec<Panel>,
+}
+
+/// A vector, ready to be scored against codes.
+#[derive(Default)]
+pub struct Query {
+    values: Vec<Line>,
+    /// A raw dot product becomes one of centred vectors by `(raw - bias) * step * code's scale`.
+    bias: f32,
+    step: f32,
+    /// The squared norm after centring, and the part of it that the projection lost.
+    norm: f32,
+    residual: f32,
+    /// For [`Form::Inverted`], the query's factor. For [`Form::Dot`], the multiple of the mean that was taken out...
+    weight: f32,
+    /// ...and the dot product of the rest with the mean.
+    offset: f32,
+}
+
+impl Query {
+    fn resize(&mut self, lines: usize) {
+        self.values.resize(2 * lines, Line::ZERO);
+    }
+}
+
+impl Codec {
+    pub fn new(metric: Metric, shape: Shape, mean: Vec<f32>, panels: Vec<Panel>) -> Self {
+        Self { metric, shape, mean_norm: simd::dot(&mean, &mean), mean, panels }
+    }
+
+    /// Projects prepared `vectors`, and calls `each` with the row, its projection, and a query that lacks only values.
+    fn project(&self, vectors: &[f32], form: Form, mut each: impl FnMut(usize, &mut [f32], Query)) {
+        let (dim, width) = (self.mean.len(), PANEL * self.panels.len());
+        let count = vectors.len() / dim;
+        let (mut rows, mut centred) = (ByteRows::new(dim, count), vec![0.0; dim]);
+        let mut centre = |vector: &[f32]| {
+            let (multiple, weight) = match form {
+                Form::Squared | Form::Angular => (1.0, 1.0),
+                Form::Inverted => (1.0, inversion(simd::dot(vector, vector))),
+                // A query for inner product may be of any length, so it loses as much of the mean as it has.
+                Form::Dot => [simd::dot(vector, &self.mean) / (self.mean_norm + 1e-3 * self.shape.variance); 2].into(),
+            };
+            simd::difference(vector, 1.0, &self.mean, multiple, &mut centred);
+            let offset = if form == Form::Dot { simd::dot(&centred, &self.mean) } else { 0.0 };
+            let norm = simd::dot(&centred, &centred);
+            rows.push(&mut centred);
+            Query { norm, weight, offset, ..Query::default() }
+        };
+        let queries: Vec<_> = vectors.chunks_exact(dim).map(&mut centre).collect();
+        let mut projected = vec![0.0; count * width];
+        for (at, panel) in self.panels.iter().enumerate().filter(|_| count > 0) {
+            simd::multiply(&rows, panel, &mut projected[at * PANEL..], width);
+        }
+        for (row, (projected, query)) in projected.chunks_exact_mut(width).zip(queries).enumerate() {
+            let residual = (query.norm - simd::dot(projected, projected)).max(0.0);
+            each(row, projected, Query { residual, ..query });
+        }
+    }
+
+    /// Calls `each` with the row and the query of each prepared vector.
+    pub fn queries(&self, vectors: &[f32], form: Form, mut each: impl FnMut(usize, Query)) {
+        self.project(vectors, form, |row, projected, mut query| {
+            query.resize(self.shape.lines);
+            let rounding = simd::round_to_bytes(projected, 127.0, bytemuck::cast_slice_mut(&mut query.values));
+            each(row, Query { bias: 7.5 * rounding.sum as f32, step: rounding.step, ..query });
+        });
+    }
+
+    /// Writes the codes of prepared `vectors`. Returns how many fit much worse than the data that was fitted.
+    pub fn encode(&self, vectors: &[f32], codes: &mut [Line]) -> usize {
+        let Shape { lines, variance, kept, .. } = self.shape;
+        let (dim, tail_bytes) = (self.mean.len(), tail_bytes(self.metric));
+        let (mut decoded, mut strangers) = (vec![0.0; 128 * lines], 0);
+        self.project(vectors, Form::Squared, |row, projected, query| {
+            let (vector, code) = (&vectors[row * dim..][..dim], &mut codes[row * lines..][..lines]);
+            let energy = simd::dot(projected, projected);
+            let step = STEP * (energy / code_dims(lines, self.metric) as f32).sqrt();
+            simd::pack_nibbles(projected, step.max(f32::MIN_POSITIVE), code, &mut decoded);
+            let scale = energy / simd::dot(projected, &decoded).max(f32::MIN_POSITIVE);
+            let tail = [simd::dot(vector, vector), query.norm, scale];
+            code[lines - 1].0[64 - tail_bytes..].copy_from_slice(&bytemuck::bytes_of(&tail)[12 - tail_bytes..]);
+            strangers +=
+                usize::from(query.norm > 3.0 * variance || query.residual > (2.0 * (1.0 - kept) + 0.03) * variance);
+        });
+        strangers
+    }
+}
+
+/// A code for every slot.
+pub struct Codes {
+    pub codec: Codec,
+    pub rows: Rows<Line>,
+}
+
+impl Codes {
+    pub fn zeroed(codec: Codec, slots: usize) -> Result<Self> {
+        Ok(Self { rows: Rows::zeroed(codec.shape.lines, slots)?, codec })
+    }
+
+    /// Makes a query of a node's code. It is coarser than one made from the vector, and much cheaper.
+    pub fn aim(&self, query: &mut Query, node: u32) {
+        let code = self.rows.row(node);
+        let [length, norm, scale] = simd::tail(code);
+        query.resize(code.len());
+        let sum = simd::unpack_nibbles(code, tail_bytes(self.codec.metric), &mut query.values);
+        (query.bias, query.step, query.norm) = (7.5 * sum as f32, scale / 2.0, norm);
+        if self.codec.metric == Metric::Ip {
+            query.weight = inversion(length);
+        }
+    }
+
+    /// Replaces `out` with the estimated distance to each node.
+    #[inline]
+    pub fn score(&self, query: &Query, form: Form, nodes: &[u32], out: &mut Vec<f32>) {
+        let &Query { ref values, bias, step, norm, weight, offset, .. } = query;
+        let (codes, mean_norm) = (self.rows.all(), self.codec.mean_norm);
+        let dot = move |raw: f32, scale: f32| (raw - bias) * step * scale;
+        match form {
+            Form::Squared | Form::Angular => {
+                simd::score_codes(values, codes, nodes, out, move |raw, [_, other, scale]| {
+                    norm + other - 2.0 * dot(raw, scale)
+                })
+            }
+            Form::Inverted => simd::score_codes(values, codes, nodes, out, move |raw, [length, other, scale]| {
+                (norm + other - 2.0 * dot(raw, scale)) * weight * inversion(length)
+            }),
+            Form::Dot => simd::score_codes(values, codes, nodes, out, move |raw, [length, other, scale]| {
+                -(dot(raw, scale) + offset + weight * (length - other + mean_norm) / 2.0)
+            }),
+        }
+    }
+}

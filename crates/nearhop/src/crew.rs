@@ -1,0 +1,107 @@
+//! The threads of one call.
+//!
+//! No pool outlives its call, so a forked child inherits no dead workers, and one call never queues behind another.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::ControlFlow;
+use std::sync::{LazyLock, Mutex};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::require;
+use crate::lock::lock;
+use crate::{Error, Result};
+
+/// Told how many of a call's rows are done, and how many there are. `Break` stops the call.
+pub type Progress<'a> = &'a mut dyn FnMut(usize, usize) -> ControlFlow<()>;
+
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+/// More threads than cores only add switching, but a few more let any machine show that results do not depend on them.
+const THREADS_PER_CORE: usize = 4;
+
+pub struct Crew<'a> {
+    threads: usize,
+    helpers: OnceCell<Option<ThreadPool>>,
+    progress: RefCell<Option<Progress<'a>>>,
+    done: Cell<usize>,
+    total: usize,
+}
+
+impl<'a> Crew<'a> {
+    pub fn new(threads: Option<usize>) -> Result<Self> {
+        require!(threads != Some(0), "threads must be at least 1");
+        let threads = threads.map_or(*CORES, |threads| threads.min(THREADS_PER_CORE * *CORES));
+        Ok(Self { threads, helpers: OnceCell::new(), progress: RefCell::new(None), done: Cell::new(0), total: 0 })
+    }
+
+    pub fn reporting(self, progress: Option<Progress<'a>>, total: usize) -> Self {
+        Self { progress: RefCell::new(progress), total, ..self }
+    }
+
+    /// How many of `items` make a task: at most `most`, and fewer to keep all threads busy, but at least `least`.
+    pub fn share(&self, items: usize, least: usize, most: usize) -> usize {
+        if self.threads == 1 { most } else { (items / (8 * self.threads)).clamp(least.min(most), most) }
+    }
+
+    pub fn advance(&self, rows: usize) {
+        self.done.set(self.done.get() + rows);
+    }
+
+    /// Reports progress, and fails if the caller wants to stop.
+    pub fn pulse(&self) -> Result<()> {
+        match self.progress.borrow_mut().as_mut().map(|progress| progress(self.done.get(), self.total)) {
+            Some(ControlFlow::Break(())) => Err(Error::Interrupted { added: self.done.get() }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The results of `work` on each task, in order.
+    pub fn map<T, R: Send>(&self, tasks: impl Tasks<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        self.run(tasks, work, || true)
+    }
+
+    /// As [`Self::map`], for work that the caller may stop part-way.
+    pub fn try_map<T, R: Send>(&self, tasks: impl Tasks<T>, work: impl Fn(T) -> R + Sync) -> Result<Vec<R>> {
+        let mut outcome = Ok(());
+        let results = self.run(tasks, work, || {
+            outcome = self.pulse();
+            outcome.is_ok()
+        });
+        outcome.map(|()| results)
+    }
+
+    /// The calling thread works too, and asks `go_on` between its tasks.
+    fn run<T, R: Send>(
+        &self,
+        tasks: impl Tasks<T>,
+        work: impl Fn(T) -> R + Sync,
+        mut go_on: impl FnMut() -> bool,
+    ) -> Vec<R> {
+        let helpers = self.threads.min(tasks.len()).saturating_sub(1);
+        // If the system has no threads to give, this one does it all.
+        let start = || ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok();
+        let Some(pool) = (helpers > 0).then(|| self.helpers.get_or_init(start).as_ref()).flatten() else {
+            return tasks.map_while(|task| go_on().then(|| work(task))).collect();
+        };
+        let results = Mutex::new(Vec::with_capacity(tasks.len()));
+        let queue = Mutex::new(Some(tasks.enumerate()));
+        let take_one = || {
+            let next = lock(&queue).as_mut().and_then(Iterator::next);
+            next.map(|(at, task)| (at, work(task))).map(|result| lock(&results).push(result)).is_some()
+        };
+        pool.in_place_scope(|scope| {
+            for _ in 0..helpers {
+                scope.spawn(|_| while take_one() {});
+            }
+            while go_on() && take_one() {}
+            *lock(&queue) = None;
+        });
+        let mut results = std::mem::take(&mut *lock(&results));
+        results.sort_unstable_by_key(|&(at, _)| at);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+pub trait Tasks<T>: ExactSizeIterator<Item = T> + Send {}
+impl<T, I: ExactSizeIterator<Item = T> + Send> Tasks<T> for I {}

@@ -1,0 +1,81 @@
+//! The saved index: one versioned, checksummed file. `docs/index-format.md` describes it.
+
+mod container;
+mod load;
+mod replace;
+mod save;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Cursor;
+use std::path::Path;
+
+pub use replace::replace_file;
+use serde::{Deserialize, Serialize};
+
+use crate::codes::Shape;
+use crate::index::{Calibration, History};
+use crate::{Index, Result, Settings};
+
+/// Everything about an index that is not a table.
+#[derive(Serialize, Deserialize)]
+struct Description {
+    settings: Settings,
+    m: usize,
+    nodes: usize,
+    root: Option<u32>,
+    upper_layers: usize,
+    codes: Option<Shape>,
+    calibration: Calibration,
+    history: History,
+    metadata: BTreeMap<String, String>,
+}
+
+impl Index {
+    /// Writes the index to `path`, replacing any file there in one step. If that fails, the old file stays whole.
+    ///
+    /// It waits for a write that is under way; searches go on meanwhile.
+    ///
+    /// ```
+    /// use nearhop::{Index, Key, Metric};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("points.nearhop");
+    /// let index = Index::new(2, Metric::L2)?;
+    /// index.add(&[3.0, 4.0])?;
+    /// index.save(&path)?;
+    /// assert_eq!(Index::load(&path)?.get(&[Key::Int(0)])?, [3.0, 4.0]);
+    /// # Ok::<(), nearhop::Error>(())
+    /// ```
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check_mapped()?;
+        self.settled(|state| Ok(replace_file(path.as_ref(), |file| save::write(state, file))?))
+    }
+
+    /// The bytes that [`save`](Self::save) would write.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.check_mapped()?;
+        let mut bytes = Vec::new();
+        self.settled(|state| Ok(save::write(state, &mut bytes)?))?;
+        Ok(bytes)
+    }
+
+    /// Reads and verifies a saved index. A damaged or foreign file gives [`Error::Corrupt`](crate::Error::Corrupt).
+    pub fn load(path: impl AsRef<Path>) -> Result<Index> {
+        load::read(&File::open(path)?, None).map(Index::from_state)
+    }
+
+    /// Opens a saved index with its vectors left on disk, each block verified as it is first read.
+    ///
+    /// The first `add` or `remove` brings them into memory. Saving over the file is safe, but no other program may
+    /// change or shorten it in place while the index is open.
+    pub fn load_mapped(path: impl AsRef<Path>) -> Result<Index> {
+        let file = File::open(path)?;
+        load::read(&file, Some(&file)).map(Index::from_state)
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Index> {
+        load::read(Cursor::new(bytes), None).map(Index::from_state)
+    }
+}

@@ -1,0 +1,181 @@
+//! Insertion (algorithm 1 of the paper), for a round of nodes at a time.
+//!
+//! 1. [`Linker::search`]: each newcomer walks the unchanged graph and chooses its links.
+//! 2. [`Newcomer::place`]: their rows are written.
+//! 3. [`Linker::link_back`]: each node that was chosen takes the links back to them, and prunes if it overflows.
+//!
+//! Steps 1 and 3 only read, so they run on all threads and beside searches, and no result depends on timing.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rand::Rng;
+
+use super::select::Selector;
+use super::{Beam, Course, Relinks, Space, interleave};
+use crate::Rule;
+use crate::crew::Crew;
+use crate::graph::{Graph, MAX_LEVEL};
+
+/// How many of its nearest nodes a newcomer tries as its parent.
+const PARENTS_TRIED: usize = 64;
+
+/// The paper's ⌊-ln(u) · mL⌋ with mL = 1 / ln M: each further layer has a chance of 1 in `m`.
+pub fn draw_level(random: &mut impl Rng, m: usize) -> usize {
+    (0..MAX_LEVEL).take_while(|_| random.random_ratio(1, m as u32)).count()
+}
+
+/// The settings of insertion, and the graph and distances that it reads.
+pub struct Linker<'a, S> {
+    pub graph: &'a Graph,
+    pub space: &'a S,
+    pub rule: Rule,
+    pub ef: usize,
+}
+
+/// A node and the links that it has chosen.
+pub struct Newcomer {
+    node: u32,
+    /// A row for each of its layers.
+    links: Vec<Vec<u32>>,
+    nearest: Vec<u32>,
+    tight: bool,
+}
+
+impl<S: Space> Linker<'_, S> {
+    /// Chooses links for `nodes`, which have the given `levels`.
+    pub fn search(&self, crew: &Crew, nodes: &[u32], levels: &[usize]) -> Vec<Newcomer> {
+        let share = crew.share(nodes.len(), 4, 16);
+        let tasks = (0..nodes.len()).step_by(share).map(|start| start..nodes.len().min(start + share));
+        crew.map(tasks, |part| self.search_part(nodes, levels, part)).into_iter().flatten().collect()
+    }
+
+    fn search_part(&self, nodes: &[u32], levels: &[usize], part: Range<usize>) -> Vec<Newcomer> {
+        let Self { graph, space, rule, ef } = *self;
+        let present = |node| !graph.removed.contains(node);
+        let admit = (!graph.removed.is_empty()).then_some(&present as _);
+        let course = Course { graph, ef, level: 0, admit, wide_start: rule == Rule::Tuned, hidden: None };
+        let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
+        let mut probes = space.probes(&nodes[part.clone()]);
+        let mut newcomers: Vec<_> = part.clone().map(|at| Newcomer::new(nodes[at], levels[at])).collect();
+
+        interleave(part.len(), |walk, job, first| {
+            let (at, probe, newcomer) = (part.start + job, &mut probes[job], &mut newcomers[job]);
+            let course = Course { level: levels[at], ..course };
+            if first {
+                walk.start(&course, space, probe);
+            }
+            if walk.step(&course, space, probe) {
+                return true;
+            }
+            // No link leads to the earlier members of the round yet, so they are offered directly.
+            let earlier = |layer| match layer {
+                0 => Cow::Borrowed(&nodes[..at]),
+                _ => (0..at).filter(|&other| levels[other] >= layer).map(|other| nodes[other]).collect(),
+            };
+            candidates.copy_from(&walk.beam);
+            candidates.offer_all(space, probe, &earlier(walk.layer), admit);
+            if space.sharpen(probe, &candidates, graph.m()) {
+                newcomer.tight = true;
+                walk.again(&course);
+                return true;
+            }
+            newcomer.links[walk.layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
+            if walk.layer > 0 {
+                walk.enter(&course, walk.layer - 1);
+                return true;
+            }
+            newcomer.nearest = candidates.nearest().take(PARENTS_TRIED).map(|(node, _)| node).collect();
+            for new_layer in graph.upper.len() + 1..=levels[at] {
+                candidates.reset(ef);
+                candidates.offer_all(space, probe, &earlier(new_layer), None);
+                newcomer.links[new_layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
+            }
+            false
+        });
+        newcomers
+    }
+
+    /// The rows that change when every link of the placed `newcomers` is made both ways.
+    pub fn link_back(&self, crew: &Crew, newcomers: &[Newcomer]) -> Vec<Relinks> {
+        let mut back_links = Vec::new();
+        for (source, Newcomer { node, links, .. }) in newcomers.iter().enumerate() {
+            for layer in 0..links.len() {
+                let targets = self.graph.links(*node, layer).iter();
+                back_links.extend(targets.map(|&target| BackLink::new(layer, target, source)));
+            }
+        }
+        back_links.sort_unstable();
+        let by_row: Vec<_> = back_links.chunk_by(|a, b| a.row() == b.row()).collect();
+        crew.map(by_row.chunks(crew.share(by_row.len(), 64, 512)), |rows| self.link_back_part(newcomers, rows))
+    }
+
+    fn link_back_part(&self, newcomers: &[Newcomer], rows: &[&[BackLink]]) -> Relinks {
+        let (graph, mut selector) = (self.graph, Selector::new(self.space, self.rule));
+        let (mut relinks, mut links) = (Relinks::default(), Vec::new());
+        for (at, back_links) in rows.iter().enumerate() {
+            if let Some((layer, ahead)) = rows.get(at + 4).map(|ahead| ahead[0].row()) {
+                graph.prefetch(ahead, layer);
+            }
+            let (layer, node) = back_links[0].row();
+            let sources = back_links.iter().map(|link| &newcomers[link.source()]);
+            links.clear();
+            links.extend(graph.links(node, layer).iter().copied().chain(sources.clone().map(|source| source.node)));
+            if layer == 0 && sources.clone().any(|source| source.tight) {
+                relinks.tight.push(node);
+            }
+            if links.len() > graph.capacity(layer) {
+                let exact = graph.tight.contains(node) || sources.clone().any(|source| source.tight);
+                let mut pruned = selector.reselect(node, &links, graph.capacity(layer), exact);
+                graph.keep_tree_links(node, layer, &links, &mut pruned);
+                relinks.push(node, layer, &pruned);
+            } else {
+                relinks.push(node, layer, &links);
+            }
+        }
+        relinks
+    }
+}
+
+impl Newcomer {
+    fn new(node: u32, level: usize) -> Self {
+        Self { node, links: vec![Vec::new(); level + 1], nearest: Vec::new(), tight: false }
+    }
+
+    /// Writes the rows of a round, and with `spanning` ties each node into the tree.
+    pub fn place(round: &[Newcomer], graph: &mut Graph, spanning: bool) {
+        // The latest node has no children yet, so it can always be a parent.
+        let mut latest = None;
+        for Newcomer { node, links, nearest, tight } in round {
+            graph.raise(*node, links.len() - 1);
+            links.iter().enumerate().for_each(|(layer, links)| graph.set_links(*node, layer, links));
+            if *tight {
+                graph.tight.insert(*node);
+            }
+            match latest.or(nearest.first().copied()).or(graph.root) {
+                None => graph.root = Some(*node),
+                Some(otherwise) if spanning => graph.adopt(*node, nearest, otherwise),
+                Some(_) => {}
+            }
+            latest = Some(*node);
+        }
+    }
+}
+
+/// A link to be made from a target to a member of the round. These sort by the target's row.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct BackLink(u64);
+
+impl BackLink {
+    fn new(layer: usize, target: u32, source: usize) -> Self {
+        Self((layer as u64) << 56 | u64::from(target) << 24 | source as u64)
+    }
+
+    fn row(self) -> (usize, u32) {
+        ((self.0 >> 56) as usize, (self.0 >> 24) as u32)
+    }
+
+    fn source(self) -> usize {
+        self.0 as usize & 0xff_ffff
+    }
+}

@@ -1,0 +1,89 @@
+//! Keeping the codes, which are a cache of the stored vectors, fitted to the data.
+
+use hashbrown::HashSet;
+use rand::seq::SliceRandom;
+
+use super::state::{DEFAULT_M, Purpose, State};
+use super::write::Writer;
+use crate::Result;
+use crate::codes::{Codes, Survey, survey};
+
+/// A smaller index walks on its vectors, which are all in cache.
+const LEAST_NODES: u64 = 1024;
+/// The rows of a fit's sample: this many per dimension, within limits on their number and on their values.
+const SAMPLE_PER_DIM: usize = 8;
+const SAMPLE_ROWS: std::ops::RangeInclusive<usize> = 4096..=8192;
+const SAMPLE_VALUES: usize = 1 << 25;
+/// The codes are refitted once badly fitting vectors make up one part in this many.
+const STRANGER_PARTS: u64 = 16;
+/// From this intrinsic dimension, twice the links make for a faster search.
+const HARD_DIMENSION: f32 = 26.0;
+/// The rows encoded in one task.
+const PART: usize = 64;
+
+impl Writer<'_, '_> {
+    /// Refits if the index, with the given `rows` of `incoming`, has doubled, turned over or drifted since the last fit.
+    pub fn keep_fitted(&mut self, incoming: &[f32], rows: &[usize]) -> Result<()> {
+        let state = self.turn.read();
+        let (history, size) = (state.history, (state.keys.len() + rows.len()) as u64);
+        let added = history.added + rows.len() as u64;
+        let since = added.saturating_sub(history.fitted_at);
+        let unexpected = history.strangers.saturating_sub((2.0 * history.stranger_share * since as f32) as u64);
+        if size < LEAST_NODES || since < history.fitted_size && unexpected * STRANGER_PARTS < size {
+            return Ok(());
+        }
+        let (settings, mut random) = (&state.settings, state.random(Purpose::Fit));
+        let sample = sample(&state, incoming, rows, &mut random);
+        let check = sample[..sample.len().min(8 * PART * settings.dim)].to_vec();
+        let Survey { intrinsic_dim, codec } = survey(sample, settings.dim, settings.metric, &mut random, &self.crew)?;
+
+        let codec = codec.filter(|_| !settings.design.exact_distances);
+        let mut codes = codec.map(|codec| Codes::zeroed(codec, state.graph.slots())).transpose()?;
+        let mut stranger_share = 0.0;
+        if let Some(Codes { codec, rows }) = &mut codes {
+            let (lines, checked) = (rows.width(), check.len() / settings.dim);
+            stranger_share =
+                codec.encode(&check, &mut vec![crate::memory::Line::ZERO; checked * lines]) as f32 / checked as f32;
+            self.crew.try_map(rows.all_mut().chunks_mut(PART * lines).enumerate(), |(part, codes)| {
+                let mut vectors =
+                    state.vectors.gather((part * PART..).take(codes.len() / lines).map(|node| node as u32));
+                settings.metric.prepare(&mut vectors, settings.dim);
+                codec.encode(&vectors, codes);
+            })?;
+        }
+        let hard = settings.m.is_none() && state.graph.m() == DEFAULT_M && intrinsic_dim >= HARD_DIMENSION;
+        let wider = hard.then(|| state.graph.widened(2 * DEFAULT_M)).transpose()?;
+        drop(state);
+
+        let mut state = self.turn.write();
+        // The old tables are dropped after the lock is released.
+        let _old =
+            (std::mem::replace(&mut state.codes, codes), wider.map(|wider| std::mem::replace(&mut state.graph, wider)));
+        let history = &mut state.history;
+        (history.fitted_size, history.fitted_at, history.strangers, history.stranger_share) =
+            (size, added, 0, stranger_share);
+        state.calibration.provisional = true;
+        drop(state);
+        Ok(())
+    }
+}
+
+/// Distinct, prepared vectors in random order, from the index and from `rows` of `incoming` in proportion.
+fn sample(state: &State, incoming: &[f32], rows: &[usize], random: &mut rand_pcg::Pcg64) -> Vec<f32> {
+    let (dim, total) = (state.settings.dim, state.nodes() + rows.len());
+    let wanted =
+        (SAMPLE_PER_DIM * dim).clamp(*SAMPLE_ROWS.start(), *SAMPLE_ROWS.end()).min(SAMPLE_VALUES / dim).min(total);
+    let stored = state.vectors.gather(state.sample((wanted * state.nodes()).div_ceil(total), random));
+    let new = rand::seq::index::sample(random, rows.len(), wanted - stored.len() / dim);
+    let new = new.iter().map(|at| &incoming[rows[at] * dim..][..dim]);
+    let mut seen = HashSet::new();
+    let mut vectors: Vec<&[f32]> = stored
+        .chunks_exact(dim)
+        .chain(new)
+        .filter(|&vector| seen.insert(bytemuck::cast_slice::<_, u8>(vector)))
+        .collect();
+    vectors.shuffle(random);
+    let mut sample = vectors.concat();
+    state.settings.metric.prepare(&mut sample, dim);
+    sample
+}

@@ -1,0 +1,233 @@
+//! Looking inside an index.
+
+use serde::Serialize;
+
+use super::state::State;
+use super::{Curve, Index};
+use crate::codes::code_dims;
+use crate::error::verify;
+use crate::graph::Graph;
+use crate::store::{Format, Keys};
+use crate::{Error, Key, Metric, Result, Settings, Storage, instruction_set};
+
+/// The shape, health, memory and measured recall of an index.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stats {
+    /// The number of keys.
+    pub vectors: usize,
+    /// The number of distinct vectors: exact copies share a node.
+    pub nodes: usize,
+    /// The values in a vector.
+    pub dim: usize,
+    /// How distance is measured.
+    pub metric: Metric,
+    /// How vectors are kept.
+    pub storage: Storage,
+    /// The `m` in force.
+    pub m: usize,
+    /// The beam of an insertion.
+    pub ef_construction: usize,
+    /// The recall target.
+    pub recall: f64,
+    /// The vector instructions in use.
+    pub instruction_set: &'static str,
+    /// Whether the vectors are left in a mapped file.
+    pub mapped: bool,
+    /// From layer 0 up.
+    pub layers: Vec<LayerStats>,
+    /// How many nodes have 0, 1, 2, ... links on layer 0.
+    pub degrees: Vec<usize>,
+    /// Nodes that no path on layer 0 leads to from the entry point.
+    pub unreachable: usize,
+    /// The parts that layer 0 falls into, taking links as two-way.
+    pub components: usize,
+    /// `None` while walks use the vectors themselves.
+    pub codes: Option<CodeStats>,
+    /// `None` for float32 storage, which loses nothing.
+    pub storage_loss: Option<StorageLoss>,
+    /// Bytes by part.
+    pub memory: Memory,
+    /// Recall against `ef`, as last calibrated.
+    pub curves: Vec<Curve>,
+    /// Whether the calibration is on queries given to [`Index::tune`].
+    pub tuned: bool,
+}
+
+/// One layer of the graph.
+#[derive(Clone, Debug, Serialize)]
+pub struct LayerStats {
+    /// The nodes on it.
+    pub nodes: usize,
+    /// How many the level distribution predicts.
+    pub expected: f64,
+    /// Links per node.
+    pub mean_links: f64,
+}
+
+/// The codes that walks use.
+#[derive(Clone, Debug, Serialize)]
+pub struct CodeStats {
+    /// The size of one.
+    pub bytes: usize,
+    /// Its 4-bit values.
+    pub dims: usize,
+    /// The share of the data's variance that they span.
+    pub variance_kept: f64,
+    /// The noise of an estimated distance over the gap between near neighbours, on the sample that was fitted.
+    pub error: f64,
+}
+
+/// What a smaller storage loses of the vectors that were added.
+#[derive(Clone, Debug, Serialize)]
+pub struct StorageLoss {
+    /// The RMS length of the rounding error, as a share of a vector's length.
+    pub relative_error: f64,
+    /// The recall@10 of an exact search against the originals, estimated from that error at each calibration.
+    pub recall: Option<f64>,
+}
+
+/// The memory of an index, in bytes.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Memory {
+    /// The stored vectors; none if they are mapped.
+    pub vectors: usize,
+    /// The codes and their projection.
+    pub codes: usize,
+    /// All layers of the graph.
+    pub links: usize,
+    /// The keys, both ways.
+    pub keys: usize,
+}
+
+impl Memory {
+    /// All the parts.
+    pub fn total(&self) -> usize {
+        [self.vectors, self.codes, self.links, self.keys].into_iter().fold(0, usize::saturating_add)
+    }
+
+    /// The memory of a loaded index of `n` vectors with integer keys, with this `m` and size of code.
+    pub fn estimate(settings: &Settings, n: usize, m: usize, code_bytes: usize) -> Memory {
+        Memory {
+            vectors: n.saturating_mul(Format { dim: settings.dim, storage: settings.storage }.row_bytes()),
+            codes: n.saturating_add(2 * settings.dim).saturating_mul(code_bytes),
+            links: Graph::expected_bytes(n, m.max(2)),
+            keys: Keys::expected_bytes(n),
+        }
+    }
+}
+
+/// A whole graph.
+#[derive(Clone, Debug)]
+pub struct Topology {
+    /// The most links on an upper layer; layer 0 holds twice as many.
+    pub m: usize,
+    /// A node on the top layer.
+    pub entry: Option<u32>,
+    /// Links are positions in this list.
+    pub nodes: Vec<TopologyNode>,
+}
+
+/// A node of a [`Topology`].
+#[derive(Clone, Debug)]
+pub struct TopologyNode {
+    /// More than one where vectors are exact copies.
+    pub keys: Vec<Key>,
+    /// Its links on each of its layers, from 0 up.
+    pub links: Vec<Vec<u32>>,
+}
+
+impl Index {
+    /// Describes the index. This takes a pass over the graph.
+    pub fn stats(&self) -> Stats {
+        self.shared.read_long(State::stats)
+    }
+
+    /// Fails with [`Error::Corrupt`] if an invariant or a checksum is broken, or if any vector cannot be reached.
+    pub fn check(&self) -> Result<()> {
+        let turn = self.shared.turn()?;
+        let state = turn.read();
+        state.graph.verify(state.keys.live(), state.is_spanning())?;
+        let mut scratch = Vec::new();
+        for node in state.keys.live().iter() {
+            verify!(state.keys.of(node).all(|key| state.keys.node(key) == Some(node)), "a key leads to the wrong node");
+            let finite = state.vectors.values(node, &mut scratch).iter().all(|value| value.is_finite());
+            state.vectors.intact()?;
+            verify!(finite, "a stored vector is not finite");
+        }
+        Ok(())
+    }
+
+    /// The smallest key of each node that the key's node links to on layer 0.
+    pub fn links(&self, key: &Key) -> Result<Vec<Key>> {
+        let state = self.shared.read();
+        let node = state.keys.node(key).ok_or_else(|| Error::MissingKey(key.clone()))?;
+        Ok(state.graph.links(node, 0).iter().filter_map(|&link| state.keys.of(link).next().cloned()).collect())
+    }
+
+    /// A copy of the graph.
+    pub fn topology(&self) -> Result<Topology> {
+        self.settled(|state| {
+            let (graph, numbers) = (&state.graph, state.numbering());
+            let renumber = |nodes: &[u32]| nodes.iter().map(|&node| numbers[node as usize]).collect::<Vec<_>>();
+            let node = |node| TopologyNode {
+                keys: state.keys.of(node).cloned().collect(),
+                links: (0..=graph.level(node)).map(|layer| renumber(graph.links(node, layer))).collect(),
+            };
+            let entry = renumber(graph.entrances(0, false).1).pop();
+            Ok(Topology { m: graph.m(), entry, nodes: state.keys.live().iter().map(node).collect() })
+        })
+    }
+}
+
+impl State {
+    fn stats(&self) -> Stats {
+        let Self { settings, graph, history, .. } = self;
+        let live = self.keys.live();
+        let mut degrees = vec![0; graph.capacity(0) + 1];
+        live.iter().for_each(|node| degrees[graph.links(node, 0).len()] += 1);
+        let layer = |layer: usize| {
+            let members: Vec<u32> = match layer {
+                0 => live.iter().collect(),
+                _ => graph.upper[layer - 1].nodes.iter().copied().filter(|&node| live.contains(node)).collect(),
+            };
+            let links: usize = members.iter().map(|&node| graph.links(node, layer).len()).sum();
+            let expected = live.len() as f64 / (graph.m() as f64).powi(layer as i32);
+            LayerStats { nodes: members.len(), expected, mean_links: links as f64 / members.len().max(1) as f64 }
+        };
+        let code_bytes = self.codes.as_ref().map_or(0, |codes| 64 * codes.rows.width());
+        Stats {
+            vectors: self.keys.len(),
+            nodes: live.len(),
+            dim: settings.dim,
+            metric: settings.metric,
+            storage: settings.storage,
+            m: graph.m(),
+            ef_construction: settings.ef_construction,
+            recall: settings.recall,
+            instruction_set: instruction_set(),
+            mapped: self.vectors.mapped.is_some(),
+            layers: (0..=graph.upper.len()).map(layer).collect(),
+            degrees,
+            unreachable: graph.unreachable(live),
+            components: graph.components(live),
+            codes: self.codes.as_ref().map(|codes| codes.codec.shape).map(|shape| CodeStats {
+                bytes: code_bytes,
+                dims: code_dims(shape.lines, settings.metric),
+                variance_kept: shape.kept.into(),
+                error: shape.error.into(),
+            }),
+            storage_loss: (settings.storage != Storage::F32).then(|| StorageLoss {
+                relative_error: (history.relative_loss / history.added.max(1) as f64).sqrt(),
+                recall: self.calibration.storage_recall,
+            }),
+            memory: Memory {
+                vectors: self.vectors.rows.bytes(),
+                links: graph.bytes(),
+                keys: self.keys.bytes(),
+                ..Memory::estimate(settings, graph.slots(), graph.m(), code_bytes)
+            },
+            curves: self.calibration.curves.clone(),
+            tuned: !self.tuning.is_empty(),
+        }
+    }
+}

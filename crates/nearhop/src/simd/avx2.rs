@@ -1,0 +1,123 @@
+//! The primitives for AVX2 with FMA: Haswell, Zen and later.
+
+use std::arch::x86_64::*;
+
+use super::{Group, Simd, primitives};
+
+pub fn detected() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+impl Avx2 {
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    pub fn new() -> Self {
+        Self(())
+    }
+
+    primitives! {
+        fn first_lanes(count: usize) -> __m256i {
+            _mm256_cmpgt_epi32(_mm256_set1_epi32(count.min(8) as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
+        }
+    }
+}
+
+impl Simd for Avx2 {
+    const BYTES: usize = 32;
+    const TILE_ROWS: usize = 2;
+
+    type Bytes = __m256i;
+    type Sums = __m256i;
+    type Floats = __m256;
+
+    primitives! {
+        fn bytes(from: &[u8]) -> __m256i { _mm256_loadu_si256(from[..32].as_ptr().cast()) }
+        fn repeat_four(four: [u8; 4]) -> __m256i { _mm256_set1_epi32(i32::from_le_bytes(four)) }
+        fn no_sums() -> __m256i { _mm256_setzero_si256() }
+        fn dot_bytes(sums: __m256i, small: __m256i, signed: __m256i) -> __m256i {
+            _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_maddubs_epi16(small, signed), _mm256_set1_epi16(1)))
+        }
+        fn dot_nibbles(sums: __m256i, packed: __m256i, low: __m256i, high: __m256i) -> __m256i {
+            let nibble = _mm256_set1_epi8(15);
+            let low = _mm256_maddubs_epi16(_mm256_and_si256(packed, nibble), low);
+            let high = _mm256_maddubs_epi16(_mm256_and_si256(_mm256_srli_epi16::<4>(packed), nibble), high);
+            _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_add_epi16(low, high), _mm256_set1_epi16(1)))
+        }
+        fn store_sums(sums: __m256i, into: &mut [i32]) { _mm256_storeu_si256(into[..8].as_mut_ptr().cast(), sums) }
+        fn totals(sums: [__m256i; 8]) -> [i32; 8] {
+            let [a, b, c, d, e, f, g, h] = sums;
+            let first = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
+            let second = _mm256_hadd_epi32(_mm256_hadd_epi32(e, f), _mm256_hadd_epi32(g, h));
+            let low = _mm256_permute2x128_si256::<0x20>(first, second);
+            bytemuck::cast(_mm256_add_epi32(low, _mm256_permute2x128_si256::<0x31>(first, second)))
+        }
+
+        fn floats(from: &[f32]) -> __m256 { _mm256_loadu_ps(from[..8].as_ptr()) }
+        fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
+        fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
+        fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
+        fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
+        fn mul_add(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
+        fn total(a: __m256) -> f32 {
+            let four = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        }
+        fn less(a: __m256, b: __m256) -> u32 { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b)) as u32 }
+
+        fn shift_in(group: &mut Group, before: f64, entry: f64) {
+            let entry = _mm256_set1_pd(entry);
+            let mut previous = _mm256_set1_pd(before);
+            for four in group.0.as_chunks_mut::<4>().0 {
+                let here = _mm256_loadu_pd(four.as_ptr());
+                let rotated = _mm256_permute4x64_pd::<0b10_01_00_11>(here);
+                let shifted = _mm256_blend_pd::<1>(rotated, previous);
+                _mm256_storeu_pd(four.as_mut_ptr(), _mm256_max_pd(shifted, _mm256_min_pd(here, entry)));
+                previous = rotated;
+            }
+        }
+        fn even_entries(group: &Group) -> u32 {
+            let mut odd = 0;
+            for (at, four) in group.0.as_chunks::<4>().0.iter().enumerate() {
+                let signs = _mm256_slli_epi64::<63>(_mm256_loadu_si256(four.as_ptr().cast()));
+                odd |= (_mm256_movemask_pd(_mm256_castsi256_pd(signs)) as u32) << (4 * at);
+            }
+            !odd
+        }
+    }
+
+    #[inline(always)]
+    fn some_floats(self, from: &[f32]) -> __m256 {
+        // SAFETY: `self` proves that the CPU has the instruction, and lanes past the slice are masked off.
+        unsafe { _mm256_maskload_ps(from.as_ptr(), self.first_lanes(from.len())) }
+    }
+
+    #[inline(always)]
+    fn clear_bits(self, words: &[u32], ids: &[u32]) -> u64 {
+        assert!(!words.is_empty());
+        let mut mask = 0;
+        for (at, ids) in ids.chunks(8).enumerate() {
+            let lanes = self.first_lanes(ids.len());
+            // SAFETY: `self` proves that the CPU has the instructions. Lanes past `ids` are masked off, and each
+            // gathered index is non-negative and at most `words.len() - 1`.
+            let clear = unsafe {
+                let ids = _mm256_maskload_epi32(ids.as_ptr().cast(), lanes);
+                let index = _mm256_and_si256(_mm256_srli_epi32::<5>(ids), _mm256_set1_epi32((words.len() - 1) as i32));
+                let found =
+                    _mm256_mask_i32gather_epi32::<4>(_mm256_setzero_si256(), words.as_ptr().cast(), index, lanes);
+                let signs = _mm256_sllv_epi32(found, _mm256_andnot_si256(ids, _mm256_set1_epi32(31)));
+                _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_andnot_si256(signs, lanes)))
+            };
+            mask |= (clear as u64) << (8 * at);
+        }
+        mask
+    }
+}

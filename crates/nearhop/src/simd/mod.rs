@@ -1,0 +1,228 @@
+//! Every kernel, written once over a few per-CPU primitives, and the choice of CPU at run time.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+/// The primitives of one instruction set. A value of the type proves that the CPU has that set.
+///
+/// Loads read from the start of a slice and panic if it is shorter than a register.
+trait Simd: Copy {
+    /// The size of a register.
+    const BYTES: usize;
+    /// How many 32-bit values a register holds.
+    const LANES: usize = Self::BYTES / 4;
+    /// How many rows of four accumulators fit in the register file.
+    const TILE_ROWS: usize;
+
+    type Bytes: Copy;
+    type Sums: Copy;
+    type Floats: Copy;
+
+    fn bytes(self, from: &[u8]) -> Self::Bytes;
+    fn repeat_four(self, four: [u8; 4]) -> Self::Bytes;
+    fn no_sums(self) -> Self::Sums;
+    /// Adds four products to each lane. `small` holds 0..=127, which no CPU's multiply saturates on.
+    fn dot_bytes(self, sums: Self::Sums, small: Self::Bytes, signed: Self::Bytes) -> Self::Sums;
+    /// Adds the products of the low nibbles with `low` and of the high nibbles with `high`, both signed.
+    fn dot_nibbles(self, sums: Self::Sums, packed: Self::Bytes, low: Self::Bytes, high: Self::Bytes) -> Self::Sums;
+    fn store_sums(self, sums: Self::Sums, into: &mut [i32]);
+    /// The total of each register's lanes.
+    fn totals(self, sums: [Self::Sums; 8]) -> [i32; 8];
+
+    fn floats(self, from: &[f32]) -> Self::Floats;
+    fn splat(self, value: f32) -> Self::Floats;
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn sub(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn mul(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+    fn total(self, a: Self::Floats) -> f32;
+    /// A bit for each lane in which `a < b`.
+    fn less(self, a: Self::Floats, b: Self::Floats) -> u32;
+
+    /// Loads up to a register of values and fills the other lanes with zeros.
+    #[inline(always)]
+    fn some_floats(self, from: &[f32]) -> Self::Floats {
+        if from.len() >= Self::LANES {
+            return self.floats(from);
+        }
+        let mut padded = [0.0; 16];
+        padded[..from.len()].copy_from_slice(from);
+        self.floats(&padded)
+    }
+
+    /// A bit for each of up to 64 `ids` whose bit is clear in `words`, a power of two long; ids wrap around.
+    #[inline(always)]
+    fn clear_bits(self, words: &[u32], ids: &[u32]) -> u64 {
+        let wrap = words.len() - 1;
+        ids.iter().rev().fold(0, |mask, &id| mask << 1 | u64::from(!words[(id as usize / 32) & wrap] >> (id % 32) & 1))
+    }
+
+    /// One group's share of inserting `entry` into a sorted list, in which `before` precedes the group.
+    #[inline(always)]
+    fn shift_in(self, group: &mut Group, before: f64, entry: f64) {
+        let old = group.0;
+        let place = |before: f64, here: f64| {
+            let lower = if here < entry { here } else { entry };
+            if before > lower { before } else { lower }
+        };
+        group.0[0] = place(before, old[0]);
+        for at in 1..GROUP {
+            group.0[at] = place(old[at - 1], old[at]);
+        }
+    }
+
+    /// A bit for each entry whose lowest bit is clear.
+    #[inline(always)]
+    fn even_entries(self, group: &Group) -> u32 {
+        group.0.iter().rev().fold(0, |mask, entry| mask << 1 | !entry.to_bits() as u32 & 1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+    #[cfg(target_arch = "aarch64")]
+    NeonDot,
+}
+
+impl Level {
+    /// What this CPU can run, slowest first. Every `Level` in use comes from here.
+    fn available() -> Vec<Level> {
+        let levels = [
+            (Level::Portable, true),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2, avx2::detected()),
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512, avx512::detected()),
+            #[cfg(target_arch = "aarch64")]
+            (Level::Neon, true),
+            #[cfg(target_arch = "aarch64")]
+            (Level::NeonDot, std::arch::is_aarch64_feature_detected!("dotprod")),
+        ];
+        levels.into_iter().filter_map(|(level, present)| present.then_some(level)).collect()
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Level::Portable => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon | Level::NeonDot => "neon",
+        }
+    }
+
+    #[inline(always)]
+    fn current() -> Level {
+        static CHOSEN: LazyLock<Level> = LazyLock::new(|| {
+            let cap = std::env::var("NEARHOP_SIMD").unwrap_or_default();
+            let levels = Level::available();
+            let capped = levels.iter().rfind(|level| level.name().eq_ignore_ascii_case(&cap));
+            *capped.or(levels.last()).unwrap_or(&Level::Portable)
+        });
+        #[cfg(test)]
+        if let Some(level) = tests::FORCED.get() {
+            return level;
+        }
+        *CHOSEN
+    }
+}
+
+/// The vector instructions in use: `"avx512"`, `"avx2"`, `"neon"` or `"scalar"`.
+///
+/// They are the best that the CPU has, unless the environment variable `NEARHOP_SIMD` names a lower set.
+pub fn instruction_set() -> &'static str {
+    Level::current().name()
+}
+
+/// Defines a function that is compiled once per instruction set. Its body sees the set as the value named between
+/// the bars and as the type `S`. Plain loops in the body are vectorised by the compiler for that set.
+macro_rules! kernel {
+    ($(#[$doc:meta])* pub fn $name:ident($($arg:ident: $type:ty),* $(,)?) $(-> $out:ty)? = |$simd:pat_param| $body:block) => {
+        $(#[$doc])*
+        #[inline]
+        pub fn $name($($arg: $type),*) $(-> $out)? {
+            #[inline(always)]
+            fn body<S: Simd>($simd: S, $($arg: $type),*) $(-> $out)? $body
+
+            #[inline(never)]
+            fn portable($($arg: $type),*) $(-> $out)? {
+                body($crate::simd::portable::Portable, $($arg),*)
+            }
+            #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+            fn avx2($($arg: $type),*) $(-> $out)? {
+                body($crate::simd::avx2::Avx2::new(), $($arg),*)
+            }
+            #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi1,bmi2,lzcnt,popcnt")]
+            fn avx512($($arg: $type),*) $(-> $out)? {
+                body($crate::simd::avx512::Avx512::new(), $($arg),*)
+            }
+            #[cfg(target_arch = "aarch64")]
+            #[target_feature(enable = "dotprod")]
+            fn neon_dot($($arg: $type),*) $(-> $out)? {
+                body($crate::simd::neon::Neon::with_dot(), $($arg),*)
+            }
+
+            use $crate::simd::Level;
+            match Level::current() {
+                Level::Portable => portable($($arg),*),
+                #[cfg(target_arch = "x86_64")]
+                // SAFETY: this level is chosen only where its features were detected.
+                Level::Avx2 => unsafe { avx2($($arg),*) },
+                #[cfg(target_arch = "x86_64")]
+                // SAFETY: as above.
+                Level::Avx512 => unsafe { avx512($($arg),*) },
+                #[cfg(target_arch = "aarch64")]
+                Level::Neon => body($crate::simd::neon::Neon::new(), $($arg),*),
+                #[cfg(target_arch = "aarch64")]
+                // SAFETY: as above.
+                Level::NeonDot => unsafe { neon_dot($($arg),*) },
+            }
+        }
+    };
+}
+
+/// Implements primitives that are one expression over intrinsics.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! primitives {
+    ($(fn $name:ident($($arg:ident: $type:ty),*) $(-> $out:ty)? $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($arg: $type),*) $(-> $out)? {
+            // SAFETY: `self` proves that the CPU has the instructions. Every pointer comes from a slice or array
+            // that is cut to the length of the access, or the access is masked to that length.
+            unsafe { $body }
+        }
+    )*};
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use primitives;
+
+mod floats;
+mod lists;
+mod nibbles;
+mod panels;
+
+pub use floats::*;
+pub use lists::*;
+pub use nibbles::*;
+pub use panels::*;

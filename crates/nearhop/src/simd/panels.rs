@@ -1,0 +1,132 @@
+//! The 8-bit matrix product behind projections and exact search.
+
+use super::{Rounding, Simd, ones, round_to_bytes};
+use crate::memory::Line;
+
+/// The columns in a panel.
+pub const PANEL: usize = 64;
+/// Added to a column's values, so that they are the 0..=127 that every CPU multiplies exactly.
+const BIAS: i32 = 64;
+
+/// Up to 64 columns of a matrix, rounded to 7 bits and interleaved four values at a time.
+#[derive(Clone)]
+pub struct Panel {
+    pub lines: Vec<Line>,
+    pub steps: [f32; PANEL],
+}
+
+impl Panel {
+    /// A panel of all-zero columns.
+    pub fn new(dim: usize) -> Self {
+        Self { lines: vec![Line([BIAS as u8; 64]); dim.next_multiple_of(4)], steps: [0.0; PANEL] }
+    }
+
+    /// Sets a column, and leaves in `values` what the rounding lost.
+    pub fn set(&mut self, column: usize, values: &mut [f32]) {
+        let mut rounded = vec![0; self.lines.len()];
+        self.steps[column] = round_to_bytes(values, 63.0, &mut rounded).step;
+        let cells: &mut [[u8; 4]] = bytemuck::cast_slice_mut(&mut self.lines);
+        for (cells, four) in cells.chunks_exact_mut(PANEL).zip(rounded.as_chunks::<4>().0) {
+            cells[column] = four.map(|byte| byte.wrapping_add(BIAS as u8));
+        }
+    }
+}
+
+/// Vectors rounded to signed bytes, to be multiplied by panels.
+pub struct ByteRows {
+    width: usize,
+    bytes: Vec<u8>,
+    roundings: Vec<Rounding>,
+}
+
+impl ByteRows {
+    pub fn new(dim: usize, rows: usize) -> Self {
+        let width = dim.next_multiple_of(4);
+        Self { width, bytes: vec![0; rows * width], roundings: Vec::with_capacity(rows) }
+    }
+
+    /// Fills the next row, and leaves in `values` what the rounding lost.
+    pub fn push(&mut self, values: &mut [f32]) {
+        let row = &mut self.bytes[self.roundings.len() * self.width..][..self.width];
+        self.roundings.push(round_to_bytes(values, 127.0, row));
+    }
+}
+
+kernel! {
+    /// Writes the product of row `r` with column `c` to `out[r * stride + c]`.
+    pub fn multiply(rows: &ByteRows, panel: &Panel, out: &mut [f32], stride: usize) = |simd| {
+        let mut row = 0;
+        while row < rows.roundings.len() {
+            let out = &mut out[row * stride..];
+            row += match (rows.roundings.len() - row).min(S::TILE_ROWS) {
+                4 => tile::<S, 4>(simd, rows, row, panel, out, stride),
+                2 | 3 => tile::<S, 2>(simd, rows, row, panel, out, stride),
+                _ => tile::<S, 1>(simd, rows, row, panel, out, stride),
+            };
+        }
+    }
+}
+
+#[inline(always)]
+fn tile<S: Simd, const ROWS: usize>(
+    simd: S,
+    rows: &ByteRows,
+    first: usize,
+    panel: &Panel,
+    out: &mut [f32],
+    stride: usize,
+) -> usize {
+    let slabs: &[[u8; 4 * PANEL]] = bytemuck::cast_slice(&panel.lines);
+    let fours: [&[[u8; 4]]; ROWS] =
+        std::array::from_fn(|row| &rows.bytes[(first + row) * rows.width..].as_chunks().0[..slabs.len()]);
+    let mut dots = [[0; PANEL]; ROWS];
+    for part in 0..PANEL / (4 * S::LANES) {
+        let mut sums = [[simd.no_sums(); 4]; ROWS];
+        for (depth, slab) in slabs.iter().enumerate() {
+            for (sums, fours) in sums.iter_mut().zip(fours) {
+                let four = simd.repeat_four(fours[depth]);
+                for (at, sum) in sums.iter_mut().enumerate() {
+                    *sum = simd.dot_bytes(*sum, simd.bytes(&slab[(4 * part + at) * S::BYTES..]), four);
+                }
+            }
+        }
+        for (dots, sums) in dots.iter_mut().zip(sums) {
+            for (at, sum) in sums.into_iter().enumerate() {
+                simd.store_sums(sum, &mut dots[(4 * part + at) * S::LANES..]);
+            }
+        }
+    }
+    for (row, dots) in dots.iter().enumerate() {
+        let Rounding { step, sum } = rows.roundings[first + row];
+        for ((out, dot), column_step) in out[row * stride..][..PANEL].iter_mut().zip(dots).zip(&panel.steps) {
+            *out = (dot - BIAS * sum) as f32 * step * column_step;
+        }
+    }
+    ROWS
+}
+
+kernel! {
+    /// Calls `hit(r, c)` wherever `rows[r][0] < products[r][c] + columns[0][c] + Σ rows[r][i] * columns[i][c]`,
+    /// summed over `i` in 1 and 2.
+    pub fn sift(
+        products: &[[f32; PANEL]],
+        rows: &[[f32; 3]],
+        columns: &[[f32; PANEL]; 3],
+        hit: impl FnMut(usize, usize),
+    ) = |simd| {
+        let mut hit = hit;
+        for (row, (products, terms)) in products.iter().zip(rows).enumerate() {
+            let mut mask = 0;
+            for part in 0..PANEL / S::LANES {
+                let at = part * S::LANES;
+                let mut reach = simd.add(simd.floats(&products[at..]), simd.floats(&columns[0][at..]));
+                reach = simd.mul_add(simd.splat(terms[1]), simd.floats(&columns[1][at..]), reach);
+                reach = simd.mul_add(simd.splat(terms[2]), simd.floats(&columns[2][at..]), reach);
+                mask |= u64::from(simd.less(simd.splat(terms[0]), reach)) << at;
+            }
+            for column in ones(mask) {
+                hit(row, column);
+            }
+        }
+    }
+}

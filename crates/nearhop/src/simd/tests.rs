@@ -1,0 +1,197 @@
+//! Every kernel, on every instruction set that this CPU has, against a plain scalar reference.
+
+use std::cell::Cell;
+
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+
+use super::*;
+use crate::memory::Line;
+
+thread_local! {
+    pub static FORCED: Cell<Option<Level>> = const { Cell::new(None) };
+}
+
+fn on_every_level(sizes: impl IntoIterator<Item = usize> + Clone, test: impl Fn(usize, &mut Pcg64)) {
+    for level in Level::available() {
+        FORCED.set(Some(level));
+        for size in sizes.clone() {
+            println!("{level:?}, size {size}");
+            test(size, &mut Pcg64::seed_from_u64(size as u64));
+        }
+    }
+}
+
+fn floats(count: usize, random: &mut Pcg64) -> Vec<f32> {
+    (0..count).map(|_| random.random_range(-1.0..1.0)).collect()
+}
+
+fn lines(count: usize, random: &mut Pcg64) -> Vec<Line> {
+    (0..count).map(|_| Line(std::array::from_fn(|_| random.random()))).collect()
+}
+
+fn nibble(code: &[Line], at: usize) -> u8 {
+    code[at / 128].0[at % 64] >> (4 * (at / 64 % 2)) & 15
+}
+
+#[test]
+fn distances() {
+    on_every_level((1..150).chain([768, 16_384]), |dim, random| {
+        let (a, b) = (floats(dim, random), floats(dim, random));
+        let sum = |term: fn(f64, f64) -> f64| a.iter().zip(&b).map(|(&a, &b)| term(a.into(), b.into())).sum::<f64>();
+        let tolerance = 2e-6 * dim as f64;
+        assert!((f64::from(dot(&a, &b)) - sum(|a, b| a * b)).abs() < tolerance);
+        assert!((f64::from(squared_distance(&a, &b, 0.5)) - sum(|a, b| (a - b / 2.0).powi(2))).abs() < tolerance);
+    });
+}
+
+#[test]
+fn rounding_loses_at_most_half_a_step() {
+    on_every_level(1..100, |dim, random| {
+        let values = floats(dim, random);
+        let (mut lost, mut bytes) = (values.clone(), vec![0; dim]);
+        let Rounding { step, sum } = round_to_bytes(&mut lost, 127.0, &mut bytes);
+        assert_eq!(sum, bytes.iter().map(|&byte| i32::from(byte as i8)).sum::<i32>());
+        assert_eq!(bytes.iter().map(|&byte| (byte as i8).abs()).max(), Some(127));
+        for at in 0..dim {
+            assert!((f32::from(bytes[at] as i8) * step + lost[at] - values[at]).abs() < 1e-6);
+            assert!(lost[at].abs() <= 0.501 * step);
+        }
+    });
+}
+
+#[test]
+fn magnitude_finds_what_is_not_finite() {
+    on_every_level(1..70, |dim, random| {
+        let mut values = floats(dim, random);
+        assert_eq!(magnitude(&values), values.iter().fold(0.0, |most, value| value.abs().max(most)));
+        values[dim / 2] = f32::NEG_INFINITY;
+        assert_eq!(magnitude(&values), f32::INFINITY);
+        values[dim - 1] = -f32::NAN;
+        assert!(magnitude(&values).is_nan());
+    });
+}
+
+#[test]
+fn code_scores() {
+    on_every_level(0..40, |count, random| {
+        let width = 1 + count % 5;
+        let (mut query, mut codes) = (lines(2 * width, random), lines(10 * width, random));
+        // The largest products, on which a 16-bit sum would saturate.
+        (query[0], query[1], codes[0]) = (Line([0x80; 64]), Line([0x80; 64]), Line([0xff; 64]));
+        let ids: Vec<u32> = (0..count).map(|_| random.random_range(0..10)).collect();
+        let (mut dots, mut tails) = (Vec::new(), Vec::new());
+        score_codes(&query, &codes, &ids, &mut dots, |dot, _| dot);
+        score_codes(&query, &codes, &ids, &mut tails, |_, tail| (tail[2].to_bits() >> 24) as f32);
+        assert_eq!((dots.len(), tails.len()), (count, count));
+        for (at, &id) in ids.iter().enumerate() {
+            let code = &codes[id as usize * width..][..width];
+            let term = |at: usize| i32::from(nibble(code, at)) * i32::from(query[at / 64].0[at % 64] as i8);
+            assert_eq!(dots[at], (0..128 * width).map(term).sum::<i32>() as f32);
+            assert_eq!(tails[at], f32::from(code[width - 1].0[63]));
+        }
+    });
+}
+
+#[test]
+fn nibbles_pack_and_unpack() {
+    on_every_level(1..5, |width, random| {
+        let values = floats(128 * width, random);
+        let (mut code, mut query, mut decoded) = (lines(width, random), lines(2 * width, random), values.clone());
+        pack_nibbles(&values, 0.1, &mut code, &mut decoded);
+        let sum = unpack_nibbles(&code, 8, &mut query);
+        let query: &[i8] = bytemuck::cast_slice(&query);
+        assert_eq!(sum, query.iter().map(|&value| i32::from(value)).sum::<i32>());
+        for at in 0..128 * width {
+            assert!((decoded[at] - (10.0 * values[at]).clamp(-7.5, 7.5)).abs() <= 0.501);
+            assert_eq!(f32::from(nibble(&code, at)) - 7.5, decoded[at]);
+            let in_tail = at / 128 + 1 == width && at % 64 >= 56;
+            assert_eq!(f32::from(query[at]), if in_tail { 0.0 } else { 2.0 * decoded[at] });
+        }
+    });
+}
+
+#[test]
+fn matrix_products() {
+    on_every_level([1, 2, 3, 4, 7, 33, 100, 769], |dim, random| {
+        let count = 1 + dim % 9;
+        let (mut panel, mut rows) = (Panel::new(dim), ByteRows::new(dim, count));
+        let mut rounded = |round: &mut dyn FnMut(&mut [f32])| {
+            let values = floats(dim, random);
+            let mut lost = values.clone();
+            round(&mut lost);
+            values.iter().zip(lost).map(|(value, lost)| f64::from(value - lost)).collect::<Vec<_>>()
+        };
+        let columns: Vec<_> = (0..PANEL).map(|column| rounded(&mut |values| panel.set(column, values))).collect();
+        let vectors: Vec<_> = (0..count).map(|_| rounded(&mut |values| rows.push(values))).collect();
+        let mut products = vec![0.0; count * PANEL];
+        multiply(&rows, &panel, &mut products, PANEL);
+        for (at, &product) in products.iter().enumerate() {
+            let expected: f64 = vectors[at / PANEL].iter().zip(&columns[at % PANEL]).map(|(a, b)| a * b).sum();
+            assert!((f64::from(product) - expected).abs() < 1e-4);
+        }
+    });
+}
+
+#[test]
+fn sifting() {
+    on_every_level(0..6, |count, random| {
+        let mut panel = || -> [f32; PANEL] { std::array::from_fn(|_| random.random_range(-9..9) as f32) };
+        let (columns, products) = ([panel(), panel(), panel()], (0..count).map(|_| panel()).collect::<Vec<_>>());
+        let rows: Vec<_> = (0..count).map(|_| panel()).map(|values| [values[0], values[1], values[2]]).collect();
+        let mut hits = Vec::new();
+        sift(&products, &rows, &columns, |row, column| hits.push((row, column)));
+        let passes = |&(r, c): &(usize, usize)| {
+            rows[r][0] < products[r][c] + columns[0][c] + rows[r][1] * columns[1][c] + rows[r][2] * columns[2][c]
+        };
+        assert_eq!(hits, (0..count * PANEL).map(|at| (at / PANEL, at % PANEL)).filter(passes).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn sorted_lists() {
+    on_every_level([1, 2, 31, 32, 33, 64, 200], |limit, random| {
+        let mut groups = vec![Group([f64::INFINITY; GROUP]); limit.div_ceil(GROUP)];
+        let (mut len, mut expected) = (0, Vec::new());
+        for count in [0, 1, 5, 17, 64, 130, 300] {
+            let distances = floats(count, random);
+            let entries: Vec<f64> = distances.iter().map(|&distance| f64::from(distance) / 3.0).collect();
+            len = insert_below(&mut groups, len, limit, &distances, 0.5, |at| entries[at]).0;
+            expected.extend((0..count).filter(|&at| distances[at] < 0.5).map(|at| entries[at]));
+            expected.sort_by(f64::total_cmp);
+            expected.truncate(limit);
+            assert_eq!(bytemuck::cast_slice::<_, f64>(&groups)[..len], expected);
+
+            let (group, mask) = first_even(&groups, len, 0);
+            let even = (0..len.min(GROUP * (group + 2))).filter(|&at| expected[at].to_bits() & 1 == 0);
+            assert_eq!(ones(mask).map(|bit| GROUP * group + bit).collect::<Vec<_>>(), even.collect::<Vec<_>>());
+        }
+    });
+}
+
+#[test]
+fn marking() {
+    on_every_level(0..140, |count, random| {
+        let before: Vec<u32> = (0..16).map(|_| random.random()).collect();
+        // Distinct after wrapping around the 512 bits.
+        let ids: Vec<u32> =
+            rand::seq::index::sample(random, 512, count).iter().map(|id| (id + 512 * id) as u32).collect();
+        let (mut words, mut fresh) = (before.clone(), Vec::new());
+        mark(&mut words, &ids, &mut fresh);
+        let is_set = |words: &[u32], id: u32| words[id as usize % 512 / 32] >> (id % 32) & 1 == 1;
+        assert_eq!(fresh, ids.iter().copied().filter(|&id| !is_set(&before, id)).collect::<Vec<_>>());
+        assert!((0..512).all(|bit| is_set(&words, bit) == (is_set(&before, bit) || ids.contains(&(513 * bit)))));
+    });
+}
+
+#[test]
+fn comparing() {
+    on_every_level(0..140, |count, random| {
+        let (a, b, mut masks) = (floats(count, random), floats(count, random), Vec::new());
+        let total = compare(&a, 2.0, &b, &mut masks);
+        let found: Vec<_> =
+            masks.iter().enumerate().flat_map(|(at, &mask)| ones(mask).map(move |bit| 64 * at + bit)).collect();
+        assert_eq!(found, (0..count).filter(|&at| 2.0 * a[at] < b[at]).collect::<Vec<_>>());
+        assert_eq!(total, found.len());
+    });
+}
