@@ -1,0 +1,167 @@
+//! HDF5, and the benchmark files of ann-benchmarks and VIBE in particular.
+
+use std::ops::Range;
+use std::path::Path;
+
+use hdf5_pure::{Dataset, Datatype, DatatypeByteOrder, File};
+use nearhop::{Key, Metric};
+
+use super::element::Kind;
+use super::matrix::{self, Array};
+use crate::error::{quoted, refuse};
+use crate::reader::{FileMetric, Input};
+use crate::{Error, Options, Result, Vectors, columns, format};
+
+impl From<hdf5_pure::Error> for Error {
+    fn from(error: hdf5_pure::Error) -> Self {
+        Self::new(format!("it cannot be read as HDF5 ({error})"))
+    }
+}
+
+pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
+    let file = File::open_streaming(path)?;
+    if attribute(&file, "type")?.as_deref() == Some("sparse") {
+        refuse!("it holds sparse sets, and an index takes dense vectors");
+    }
+    let mut datasets = Vec::new();
+    for name in file.root().datasets()? {
+        datasets.push((file.dataset(&name)?.shape()?, name));
+    }
+    // A dataset inside a group is found only by its path.
+    for name in [&options.column, &options.key_column].into_iter().flatten().filter(|name| name.contains('/')) {
+        datasets.push((file.dataset(name)?.shape()?, name.clone()));
+    }
+    let shaped = |fits: &dyn Fn(&[u64]) -> bool| -> Vec<_> {
+        datasets.iter().filter(|(shape, _)| fits(shape)).map(|(_, name)| name.as_str()).collect()
+    };
+
+    let names = shaped(&|shape| shape.len() == 2);
+    let usual = if options.queries { "test" } else { "train" };
+    let wanted = options.column.as_deref().or(names.contains(&usual).then_some(usual));
+    let vectors = Rows::open(&file, names[columns::choose_vectors(&names, wanted, "two-dimensional dataset")?])?;
+    let names = shaped(&|shape| shape == [vectors.shape.0]);
+    let keys = columns::choose_keys(&names, options)?.map(|chosen| Rows::open(&file, names[chosen]));
+
+    let mut input = matrix::input(vectors, keys.transpose()?)?;
+    input.metric = match attribute(&file, "distance")?.as_deref() {
+        None => FileMetric::Unstated,
+        Some("euclidean") => FileMetric::Stated(Metric::L2),
+        Some("angular" | "cosine" | "normalized") => FileMetric::Stated(Metric::Cosine),
+        Some("ip" | "dot") => FileMetric::Stated(Metric::Ip),
+        Some(other) => FileMetric::Unknown(format!("its distance, {}, is not supported", quoted(other))),
+    };
+    Ok(input)
+}
+
+fn attribute(file: &File, name: &str) -> Result<Option<String>> {
+    Ok(file.root().attrs()?.get(name).and_then(|value| value.as_str()).map(str::to_owned))
+}
+
+struct Rows {
+    dataset: Dataset,
+    shape: (u64, u64),
+}
+
+impl Rows {
+    fn open(file: &File, name: &str) -> Result<Self> {
+        let dataset = file.dataset(name)?;
+        let shape = match dataset.shape()?[..] {
+            [rows] => (rows, 1),
+            [rows, dim] => (rows, dim),
+            _ => refuse!("the dataset {} is not a matrix", quoted(name)),
+        };
+        Ok(Self { dataset, shape })
+    }
+
+    /// The rows as little-endian numbers. The library's own conversions lack float16.
+    fn load(&self, rows: &Range<u64>) -> Result<(Kind, Vec<u8>)> {
+        let (kind, order) = match self.dataset.datatype()? {
+            Datatype::FloatingPoint(float) => (Kind::from_code('f', float.size().get()), float.byte_order()),
+            Datatype::FixedPoint(integer) => {
+                let class = if integer.layout().signed() { 'i' } else { 'u' };
+                (Kind::from_code(class, integer.size().get()), integer.byte_order())
+            }
+            _ => (None, DatatypeByteOrder::LittleEndian),
+        };
+        let Some(kind) = kind else { refuse!("the dataset holds {}, not floats or integers", self.dataset.dtype()?) };
+        let mut bytes = self.dataset.read_raw_rows(rows.start, rows.end - rows.start)?;
+        if order == DatatypeByteOrder::BigEndian {
+            kind.swap_bytes(&mut bytes);
+        }
+        Ok((kind, bytes))
+    }
+}
+
+impl Array for Rows {
+    fn shape(&self) -> (u64, u64) {
+        self.shape
+    }
+
+    fn read_values(&mut self, rows: Range<u64>, out: &mut Vec<f32>) -> Result<()> {
+        let (kind, bytes) = self.load(&rows)?;
+        kind.decode(&bytes, out);
+        Ok(())
+    }
+
+    fn read_keys(&mut self, rows: Range<u64>, out: &mut Vec<Key>) -> Result<()> {
+        if matches!(self.dataset.datatype()?, Datatype::FixedPoint(_) | Datatype::FloatingPoint(_)) {
+            let (kind, bytes) = self.load(&rows)?;
+            return matrix::decode_keys(kind, &bytes, rows, out);
+        }
+        out.extend(self.dataset.read_string_rows(rows.start, rows.end - rows.start)?.into_iter().map(Key::from));
+        Ok(())
+    }
+}
+
+/// What a benchmark file holds beside its vectors.
+#[derive(Clone, Debug)]
+pub struct Benchmark {
+    pub queries: Vectors,
+    pub truth: Option<Truth>,
+}
+
+/// Each query's true neighbours under the file's own metric.
+#[derive(Clone, Debug)]
+pub struct Truth {
+    /// Neighbours per query.
+    pub k: usize,
+    /// `k` row numbers of the file's vectors per query, nearest first.
+    pub rows: Vec<u64>,
+}
+
+/// The queries and ground truth of an ann-benchmarks or VIBE file, or `None` for any file without queries.
+pub fn read_benchmark(path: impl AsRef<Path>) -> Result<Option<Benchmark>> {
+    let path = path.as_ref();
+    benchmark(path).map_err(|error| error.in_file(path))
+}
+
+fn benchmark(path: &Path) -> Result<Option<Benchmark>> {
+    if !format::is_hdf5(path)? {
+        return Ok(None);
+    }
+    let file = File::open_streaming(path)?;
+    let names = file.root().datasets()?;
+    let has = |wanted| names.iter().any(|name| name == wanted);
+    if !has("train") || !has("test") {
+        return Ok(None);
+    }
+    let queries = crate::read(path, &Options { queries: true, no_keys: true, ..Options::default() })?;
+    let truth = has("neighbors").then(|| read_truth(&file, queries.len())).transpose()?;
+    Ok(Some(Benchmark { queries, truth }))
+}
+
+fn read_truth(file: &File, queries: usize) -> Result<Truth> {
+    let (vectors, _) = Rows::open(file, "train")?.shape;
+    let neighbours = Rows::open(file, "neighbors")?;
+    let (lists, k) = neighbours.shape;
+    if lists != queries as u64 || k == 0 || k > vectors {
+        refuse!(
+            "its ground truth has {lists} lists of {k}, which does not fit {queries} queries and {vectors} vectors"
+        );
+    }
+    let rows = neighbours.dataset.read_i64()?.into_iter().map(|row| match u64::try_from(row) {
+        Ok(row) if row < vectors => Ok(row),
+        _ => refuse!("its ground truth names row {row}, but there are {vectors} vectors"),
+    });
+    Ok(Truth { k: k as usize, rows: rows.collect::<Result<_>>()? })
+}

@@ -1,0 +1,32 @@
+//! Streams vectors and keys out of the files that people keep them in, and writes hnswlib and `.npy` files.
+//!
+//! Every format arrives in the same batches, so the same numbers build the same index whatever holds them.
+//!
+//! ```no_run
+//! use nearhop::{Add, Index};
+//! use nearhop_files::{Options, Reader};
+//!
+//! let mut reader = Reader::open("embeddings.parquet", &Options::default())?;
+//! let index = Index::new(reader.dim(), reader.metric(None)?)?;
+//! while let Some(batch) = reader.next_batch()? {
+//!     let options = Add { keys: batch.keys.as_deref(), ..Add::default() };
+//!     index.add_with(&batch.values, options).map_err(|error| batch.explain(error))?;
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod binary;
+mod columns;
+mod error;
+mod format;
+pub mod hnswlib;
+mod reader;
+mod text;
+mod vectors;
+
+pub use binary::hdf5::{Benchmark, Truth, read_benchmark};
+pub use binary::npy::NpyWriter;
+pub use error::{Error, Place, Result};
+pub use reader::{Options, Reader, read};
+pub use text::{parse_key, read_lines};
+pub use vectors::Vectors;
