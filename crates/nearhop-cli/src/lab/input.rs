@@ -1,0 +1,29 @@
+//! Reads vectors and queries for measuring.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use nearhop::Metric;
+use nearhop_files::Reader;
+use nearhop_lab::Reservoir;
+
+use crate::args::InputArgs;
+
+/// A random sample of at most `limit` rows. Every row is checked, so an error names its place in the file.
+pub fn sample(mut reader: Reader, path: &Path, metric: Metric, limit: usize, seed: u64) -> Result<Vec<f32>> {
+    let mut reservoir = Reservoir::new(limit, seed);
+    while let Some(batch) = reader.next_batch()? {
+        crate::output::notes(path, &batch.notes);
+        metric.check_rows(&batch.values, batch.dim).map_err(|error| batch.explain(error))?;
+        batch.values.chunks(batch.dim).for_each(|vector| reservoir.offer(vector));
+    }
+    Ok(reservoir.into_vectors())
+}
+
+/// As [`sample`], for queries to search vectors of `dim` dimensions with.
+pub fn queries(args: &InputArgs, path: &Path, dim: usize, metric: Metric, limit: usize, seed: u64) -> Result<Vec<f32>> {
+    let reader = args.open_queries(path)?;
+    let (name, found) = (path.display(), reader.dim());
+    ensure!(found == dim, "{name}: the queries have {found} dimensions, but the vectors have {dim}");
+    sample(reader, path, metric, limit, seed)
+}

@@ -1,0 +1,156 @@
+//! What to do about a bench's figures, in plain words.
+
+use nearhop::Storage;
+
+use super::{Bench, Build};
+use crate::report::format;
+
+/// How far under its target a measured recall may fall, beyond sampling error, before it counts as a miss.
+const TARGET_SLACK: f64 = 0.01;
+/// Doubling ef usually halves the misses or better. A sweep that keeps this share of them has levelled off.
+const PLATEAU: f64 = 0.75;
+/// Below this relative contrast, every method must look at much of the data.
+const LOW_CONTRAST: f64 = 1.5;
+/// The share of memory above which narrower storage is worth a mention.
+const MOSTLY_VECTORS: f64 = 0.6;
+
+/// Most of it concerns the build that is fastest at the recall target.
+pub(super) fn advise(bench: &Bench) -> Vec<String> {
+    let merit = |build: &Build| match build.first_on_target() {
+        Some(point) => 1.0 + point.measured_speed_up,
+        None => build.sweep.last().map_or(0.0, |point| point.measured.accuracy.recall),
+    };
+    let Some(best) = bench.builds.iter().max_by(|a, b| merit(a).total_cmp(&merit(b))) else { return Vec::new() };
+    let advice = [
+        (bench.builds.len() > 1).then(|| winner(best)),
+        Some(target(bench, best)),
+        effort(bench, best),
+        construction(best),
+        contrast(bench),
+        memory(best),
+    ];
+    advice.into_iter().flatten().collect()
+}
+
+fn winner(best: &Build) -> String {
+    let reason = if best.first_on_target().is_some() { "is the fastest at" } else { "comes nearest to" };
+    format!("Of these builds, {} {reason} recall {}. What follows is about that one.", best.name(), best.stats.recall)
+}
+
+fn target(bench: &Bench, build: &Build) -> String {
+    let (accuracy, goal) = (build.target.accuracy, build.stats.recall);
+    let recall = format::recall(accuracy.recall);
+    if accuracy.recall + accuracy.recall_margin < goal - TARGET_SLACK {
+        return format!(
+            "With no ef given, recall is {recall}, short of the target of {goal}. If your queries are unlike your data, \
+             calibrate the index on some of them with tune(queries)."
+        );
+    }
+    let pace = match build.target_ef {
+        Some(ef) => {
+            let speed_up = format::times(bench.exact.timing.seconds() / build.target.timing.seconds());
+            format!("chooses ef {ef}, and gets recall {recall} at {speed_up} the speed of an exact scan")
+        }
+        None => format!("scans, as it expects nothing better of the graph here, and gets recall {recall}"),
+    };
+    format!("You need not set ef. For a target of {goal}, the index {pace}.")
+}
+
+fn effort(bench: &Bench, build: &Build) -> Option<String> {
+    let goal = build.stats.recall;
+    if let Some(point) = build.first_on_target() {
+        return (point.measured_speed_up < 1.0).then(|| {
+            format!(
+                "At recall {goal}, an exact scan of {} vectors is faster than the graph: search exactly, or accept a \
+                 lower recall.",
+                format::count(bench.n)
+            )
+        });
+    }
+    let curve: Vec<_> = build.sweep.iter().map(|point| (point.ef, point.measured.accuracy.recall)).collect();
+    let &(ef, recall) = curve.last()?;
+    let recall = format::recall(recall);
+    Some(if has_levelled_off(&curve) {
+        format!("Recall stops rising with ef, at {recall}: raise m from {}.", build.stats.m)
+    } else {
+        format!("Recall is {recall} at ef {ef}, short of {goal}: try a larger ef.")
+    })
+}
+
+/// Whether the last doubling of ef did little for recall.
+fn has_levelled_off(curve: &[(usize, f64)]) -> bool {
+    curve.last().is_some_and(|&(last_ef, last_recall)| {
+        let earlier = curve.iter().rfind(|&&(ef, _)| ef <= last_ef / 2);
+        earlier.is_some_and(|&(_, recall)| 1.0 - last_recall > PLATEAU * (1.0 - recall))
+    })
+}
+
+fn construction(build: &Build) -> Option<String> {
+    let point = build.first_on_target().filter(|point| point.measured_speed_up >= 1.0)?;
+    let (ef, used) = (point.ef, build.stats.ef_construction);
+    let wanted = ef.saturating_mul(2);
+    (used < wanted).then(|| {
+        format!(
+            "Build with an ef_construction of twice the ef you need: you need ef {ef}, so try {wanted}, not {used}."
+        )
+    })
+}
+
+fn contrast(bench: &Bench) -> Option<String> {
+    let contrast = bench.difficulty.relative_contrast;
+    (contrast < LOW_CONTRAST).then(|| {
+        format!(
+            "This data is hard for any index: a typical vector is only {} times as far from a query as the nearest. \
+             A lower recall target saves much time here, and a larger m may too.",
+            format::number(contrast)
+        )
+    })
+}
+
+fn memory(build: &Build) -> Option<String> {
+    let share = build.stats.memory.vectors as f64 / build.stats.memory.total() as f64;
+    (build.stats.storage == Storage::F32 && share > MOSTLY_VECTORS).then(|| {
+        format!(
+            "The vectors take {} of the memory. Storing them as f16 would halve that; bench with --storage f16 to see \
+             what it does to recall.",
+            format::percent(share)
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use nearhop::{Metric, Settings};
+
+    use super::*;
+    use crate::{BenchOptions, Generator, Shape};
+
+    /// The advice on a real bench whose sweep is then given these recalls and speed-up, so that no timing decides it.
+    fn advice_on(recalls: [f64; 2], speed_up: f64, target_recall: f64) -> String {
+        let data = Generator::new(Shape::Uniform, 4, 0).unwrap().dataset(200, 10, Metric::L2).unwrap();
+        let builds = vec![Settings::new(4, Metric::L2)];
+        let mut bench =
+            Bench::run(data, &BenchOptions { builds, k: 5, efs: vec![64, 128], repeats: 1 }, &|_| ()).unwrap();
+        bench.builds[0].target.accuracy.recall = target_recall;
+        for (point, recall) in bench.builds[0].sweep.iter_mut().zip(recalls) {
+            (point.measured.accuracy.recall, point.measured_speed_up) = (recall, speed_up);
+        }
+        advise(&bench).join("\n")
+    }
+
+    #[test]
+    fn each_symptom_gets_its_own_advice() {
+        let phrases = ["raise m", "a larger ef", "try 256, not 200", "search exactly", "tune(queries)"];
+        let cases = [
+            ([0.90, 0.91], 5.0, 0.99),
+            ([0.90, 0.97], 5.0, 0.99),
+            ([0.90, 0.995], 5.0, 0.99),
+            ([0.90, 0.995], 0.5, 0.99),
+            ([0.995, 1.0], 5.0, 0.8),
+        ];
+        for ((recalls, speed_up, target_recall), expected) in cases.into_iter().zip(phrases) {
+            let advice = advice_on(recalls, speed_up, target_recall);
+            assert_eq!(phrases.into_iter().filter(|phrase| advice.contains(phrase)).collect::<Vec<_>>(), [expected]);
+        }
+    }
+}

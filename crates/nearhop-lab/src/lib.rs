@@ -1,0 +1,39 @@
+//! The nearhop lab: what an index costs, what recall it gives, and why.
+//!
+//! [`Bench`], [`Experiment`], [`Inspection`] and [`Plan`] each hold the figures of one command. They serialise as they
+//! are, and describe themselves as a [`Report`], which renders to a terminal or to a web page.
+
+mod bench;
+mod dataset;
+mod environment;
+mod experiment;
+mod generate;
+mod inspect;
+mod plan;
+mod report;
+mod scaling;
+mod spread;
+mod truth;
+mod workload;
+
+pub use bench::{Bench, BenchOptions, Build, SweepPoint};
+pub use dataset::{Dataset, Reservoir};
+pub use environment::Environment;
+pub use experiment::{
+    Case, CasePoint, Contrast, CrossoverCase, Data, Experiment, ExperimentOptions, Finding, Graph, Reference,
+};
+pub use generate::{Generator, Rows, Shape};
+pub use inspect::Inspection;
+pub use plan::{Estimate, Footprint, Plan, PlanOptions};
+pub use report::{Describe, Report};
+pub use scaling::{Crossover, Scaling, SizePoint};
+pub use spread::Spread;
+pub use truth::Difficulty;
+pub use workload::{Accuracy, Measurement, Timing, Workload};
+
+/// Told what a long run is about to do.
+pub type Status<'a> = &'a dyn Fn(&str);
+
+fn ensure(condition: bool, problem: impl Into<String>) -> nearhop::Result<()> {
+    if condition { Ok(()) } else { Err(nearhop::Error::Invalid(problem.into())) }
+}
