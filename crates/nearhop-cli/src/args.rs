@@ -1,0 +1,90 @@
+//! Options that several commands share.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+use nearhop::{Metric, Settings, Storage};
+use nearhop_files::{Options, Reader};
+
+use crate::output;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Reading vectors")]
+pub(crate) struct InputArgs {
+    /// The column, field, dataset or tensor with the vectors; in CSV also FIRST:LAST or A,B,C
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
+    /// The column with the keys [default: one named id or key]
+    #[arg(long, value_name = "NAME")]
+    key_column: Option<String>,
+    /// Ignore the file's keys
+    #[arg(long, conflicts_with = "key_column")]
+    no_keys: bool,
+    /// A text table's first row of numbers is its header
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// A text table has no header
+    #[arg(long)]
+    no_header: bool,
+}
+
+impl InputArgs {
+    pub(crate) fn options(&self) -> Options {
+        Options {
+            column: self.column.clone(),
+            key_column: self.key_column.clone(),
+            no_keys: self.no_keys,
+            header: (self.header || self.no_header).then_some(self.header),
+            queries: false,
+        }
+    }
+
+    pub(crate) fn open(&self, path: &Path) -> Result<Reader> {
+        open(path, &self.options())
+    }
+
+    pub(crate) fn open_queries(&self, path: &Path) -> Result<Reader> {
+        open(path, &Options { queries: true, no_keys: true, ..self.options() })
+    }
+}
+
+fn open(path: &Path, options: &Options) -> Result<Reader> {
+    let reader = Reader::open(path, options)?;
+    output::notes(path, reader.notes());
+    Ok(reader)
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Index settings")]
+pub(crate) struct SettingsArgs {
+    /// l2, cosine or ip [default: the file's own, else cosine]
+    #[arg(long)]
+    pub metric: Option<Metric>,
+    /// Links per node, twice as many on layer 0 [default: chosen from the data]
+    #[arg(long, value_name = "N")]
+    pub m: Option<usize>,
+    /// The beam width while building
+    #[arg(long, value_name = "N", default_value_t = defaults().ef_construction)]
+    pub ef_construction: usize,
+    /// The recall that searches aim for
+    #[arg(long, value_name = "R", default_value_t = defaults().recall)]
+    pub recall: f64,
+    /// How vectors are kept: f32, f16 or i8
+    #[arg(long, default_value_t = defaults().storage)]
+    pub storage: Storage,
+    /// The seed of every random choice
+    #[arg(long, value_name = "N", default_value_t = defaults().seed)]
+    pub seed: u64,
+}
+
+fn defaults() -> Settings {
+    Settings::new(1, Metric::Cosine)
+}
+
+impl SettingsArgs {
+    pub(crate) fn settings(&self, dim: usize, metric: Metric) -> Settings {
+        let Self { m, ef_construction, recall, storage, seed, .. } = *self;
+        Settings { m, ef_construction, recall, storage, seed, ..Settings::new(dim, metric) }
+    }
+}

@@ -1,0 +1,177 @@
+//! The commands that write an index. Each saves once, at its end, so a failure leaves the file as it was.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::Args;
+use nearhop::Index;
+use serde_json::json;
+
+use crate::args::{InputArgs, SettingsArgs};
+use crate::files::{Writer, check_distinct, in_file, load_index};
+use crate::ingest::{Ingested, check_dim, ingest};
+use crate::keys::KeyKind;
+use crate::output::{self, Summary, count};
+
+#[derive(Args)]
+pub(crate) struct Build {
+    /// A vector file, a folder of Parquet parts, or an hnswlib or FAISS index
+    input: PathBuf,
+    /// The index file to write
+    #[arg(short, long, value_name = "INDEX")]
+    output: PathBuf,
+    /// Threads to use [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    #[command(flatten)]
+    summary: Summary,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    reading: InputArgs,
+}
+
+impl Build {
+    pub(crate) fn run(self) -> Result<()> {
+        check_distinct(&self.input, &self.output)?;
+        // An output that cannot be written should fail now, not after the build.
+        drop(Writer::lock(&self.output)?);
+
+        let start = Instant::now();
+        let reader = self.reading.open(&self.input)?;
+        let opening = start.elapsed();
+        let (dim, metric) = (reader.dim(), reader.metric(self.settings.metric)?);
+        let index = Index::with_settings(self.settings.settings(dim, metric))?;
+        let Ingested { added, replaced, reading } = ingest(&index, reader, &self.input, self.threads)?;
+        Writer::lock(&self.output)?.save(&index)?;
+
+        let (seconds, m) = (start.elapsed().as_secs_f64(), index.m());
+        self.summary.print(
+            format!(
+                "Built {}: {} of {}, {metric}, m = {m}, in {seconds:.1} s.",
+                self.output.display(),
+                count(added, "vector"),
+                count(dim, "dimension")
+            ),
+            json!({
+                "vectors": added, "replaced": replaced, "dim": dim, "metric": metric, "m": m,
+                "seconds": seconds, "reading_seconds": (opening + reading).as_secs_f64(),
+            }),
+        )
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Add {
+    /// The index file to change
+    index: PathBuf,
+    /// The vectors; without keys they are numbered on from the index's largest
+    input: PathBuf,
+    /// Threads to use [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    #[command(flatten)]
+    summary: Summary,
+    #[command(flatten)]
+    reading: InputArgs,
+}
+
+impl Add {
+    pub(crate) fn run(self) -> Result<()> {
+        let reader = self.reading.open(&self.input)?;
+        let writer = Writer::lock(&self.index)?;
+        let index = load_index(&self.index)?;
+        check_dim(&index, &reader, &self.input)?;
+        let Ingested { added, replaced, .. } = ingest(&index, reader, &self.input, self.threads)?;
+        writer.save(&index)?;
+
+        let (path, vectors) = (self.index.display(), index.len());
+        self.summary.print(
+            format!("Added {} and replaced {replaced}; {path} holds {vectors}.", count(added, "vector")),
+            json!({ "added": added, "replaced": replaced, "vectors": vectors }),
+        )
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Remove {
+    /// The index file to change
+    index: PathBuf,
+    /// The keys to remove
+    #[arg(value_name = "KEY", required_unless_present = "keys_from")]
+    keys: Vec<String>,
+    /// Remove the keys in this file, one on each line
+    #[arg(long, value_name = "FILE")]
+    keys_from: Option<PathBuf>,
+    #[command(flatten)]
+    summary: Summary,
+}
+
+impl Remove {
+    pub(crate) fn run(self) -> Result<()> {
+        let writer = Writer::lock(&self.index)?;
+        let index = load_index(&self.index)?;
+        let kind = KeyKind::of(&index);
+        let mut keys = self.keys_from.map(|path| kind.read(&path)).transpose()?.unwrap_or_default();
+        for text in &self.keys {
+            keys.push(kind.parse(text)?);
+        }
+        keys.sort();
+        keys.dedup();
+        let (present, missing): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| index.contains(key));
+        if !present.is_empty() {
+            in_file(&self.index, index.remove(&present))?;
+            writer.save(&index)?;
+        }
+
+        if let Some(first) = missing.first() {
+            let note = format!("{} not found, such as {:?}", count(missing.len(), "key"), first.to_string());
+            output::notes(&self.index, &[note]);
+        }
+        let (path, vectors) = (self.index.display(), index.len());
+        self.summary.print(
+            format!("Removed {}; {path} holds {vectors}.", count(present.len(), "vector")),
+            json!({ "removed": present.len(), "missing": missing.len(), "vectors": vectors }),
+        )
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Merge {
+    /// The index whose settings the result keeps
+    #[arg(value_name = "INDEX")]
+    first: PathBuf,
+    /// The indexes to add to it; a key in several keeps the last one's vector
+    #[arg(value_name = "INDEX")]
+    others: Vec<PathBuf>,
+    /// The index file to write, which may be one of the inputs
+    #[arg(short, long, value_name = "INDEX")]
+    output: PathBuf,
+    #[command(flatten)]
+    summary: Summary,
+}
+
+impl Merge {
+    pub(crate) fn run(self) -> Result<()> {
+        let writer = Writer::lock(&self.output)?;
+        let index = load_index(&self.first)?;
+        let mut replaced = 0;
+        for path in &self.others {
+            let other = load_index(path)?;
+            let sum = index.len() + other.len();
+            in_file(path, index.merge(&other))?;
+            let shared = sum - index.len();
+            if shared > 0 {
+                output::notes(path, &[format!("it replaces {} with the same key", count(shared, "earlier vector"))]);
+            }
+            replaced += shared;
+        }
+        writer.save(&index)?;
+
+        self.summary.print(
+            format!("Merged {} into {}.", count(index.len(), "vector"), self.output.display()),
+            json!({ "vectors": index.len(), "replaced": replaced }),
+        )
+    }
+}
