@@ -1,0 +1,101 @@
+"""Time the Python layer: the cost of a call, the hnswlib drop-in and the scikit-learn transformer.
+
+    python benchmarks/adapters.py call
+    python benchmarks/adapters.py hnswlib SET    (needs hnswlib)
+    python benchmarks/adapters.py sklearn SET    (needs pynndescent; Euclidean data)
+
+SET is a folder with base.npy, query.npy, truth.npy (each query's nearest rows) and `metric` (l2 or cosine).
+"""
+
+import argparse
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nearhop
+
+K = 10
+
+
+def timed(work: Callable[..., Any], *args: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    result = work(*args)
+    return result, time.perf_counter() - start
+
+
+def recall(found: Any, truth: Any) -> float:
+    return float(np.mean([len(set(a) & set(b)) / len(b) for a, b in zip(found, truth, strict=True)]))
+
+
+def call() -> None:
+    """A call's overhead is its time, less the index's own time for that search as `evaluate` measures it in Rust."""
+    vectors = np.random.default_rng(0).standard_normal((K, 16), np.float32)
+    index = nearhop.Index(16, "l2")
+    index.add(vectors)
+    names = {"index": index, "query": vectors[0]}
+    queries = np.tile(vectors[0], (20_000, 1))
+    whole = min(timeit.repeat("index.search(query, 10, ef=20, threads=1)", globals=names, number=20_000, repeat=15))
+    inside = min(index.evaluate(queries, K, ef=20).mean_seconds for _ in range(15))
+    whole /= 20_000
+    print(f"a call {whole * 1e9:.0f} ns, the search {inside * 1e9:.0f} ns, overhead {(whole - inside) * 1e9:.0f} ns")
+
+
+def hnswlib(folder: Path) -> None:
+    """One program, run with each import. Builds use every core, and queries use one."""
+    import hnswlib
+
+    import nearhop.hnswlib
+
+    base, queries, truth = (np.load(folder / f"{name}.npy") for name in ("base", "query", "truth"))
+    for library in nearhop.hnswlib, hnswlib:
+        index = library.Index((folder / "metric").read_text().strip(), base.shape[1])
+        index.init_index(len(base), M=16, ef_construction=200)
+        print(f"{library.__name__}: built in {timed(index.add_items, base)[1]:.1f} s")
+        index.set_num_threads(1)
+        for ef in 10, 20, 40, 80, 160:
+            index.set_ef(ef)
+            (labels, _), batch = timed(index.knn_query, queries, K)
+            _, loop = timed(list, map(index.knn_query, queries, [K] * len(queries)))
+            rates = f"{len(queries) / batch:7,.0f} queries/s in a batch, {len(queries) / loop:7,.0f} one per call"
+            print(f"  ef {ef:3}: recall {recall(labels, truth[:, :K]):.4f}, {rates}")
+
+
+def sklearn(folder: Path, neighbours: int) -> None:
+    """`fit_transform` on every core, with the recall of 1,000 rows against exact search."""
+    from pynndescent import PyNNDescentTransformer
+    from sklearn.neighbors import NearestNeighbors
+
+    from nearhop.sklearn import KNeighborsTransformer
+
+    base = np.load(folder / "base.npy")
+    sample = np.random.default_rng(0).choice(len(base), 1000, replace=False)
+    truth = NearestNeighbors(n_neighbors=neighbours + 1).fit(base).kneighbors(base[sample], return_distance=False)
+    PyNNDescentTransformer(n_neighbors=neighbours).fit_transform(base[:5000])  # Compiles its kernels.
+    transformers = {
+        "PyNNDescent": PyNNDescentTransformer(n_neighbors=neighbours, n_jobs=-1, random_state=0),
+        **{
+            f"nearhop, recall={r}": KNeighborsTransformer(n_neighbors=neighbours, recall=r) for r in (0.95, 0.99, 0.998)
+        },
+    }
+    for name, transformer in transformers.items():
+        graph, seconds = timed(transformer.fit_transform, base)
+        found = [set(graph[row].indices) - {row} for row in sample]
+        print(f"{name}: {seconds:.1f} s, recall {recall(found, truth[:, 1:]):.4f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(required=True)
+    for run in call, hnswlib, sklearn:
+        command = commands.add_parser(run.__name__, help=run.__doc__)
+        command.set_defaults(run=run)
+        if run is not call:
+            command.add_argument("folder", type=Path, metavar="SET")
+        if run is sklearn:
+            command.add_argument("--neighbours", type=int, default=15)
+    arguments = vars(parser.parse_args())
+    arguments.pop("run")(**arguments)

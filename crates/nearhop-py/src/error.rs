@@ -1,0 +1,36 @@
+//! The index's errors as Python exceptions.
+
+use std::io;
+use std::path::Path;
+
+use nearhop::{Error, Key};
+use pyo3::create_exception;
+use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyOSError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+create_exception!(nearhop, CorruptIndexError, PyValueError, "An index is damaged, or a file is not an index.");
+
+pub fn exception(error: Error) -> PyErr {
+    match error {
+        Error::Row { .. } | Error::Invalid(_) => PyValueError::new_err(error.to_string()),
+        Error::KeyKind(_) => PyTypeError::new_err(error.to_string()),
+        Error::MissingKey(Key::Int(key)) => PyKeyError::new_err(key),
+        Error::MissingKey(Key::Text(key)) => PyKeyError::new_err(key.to_string()),
+        Error::Corrupt(_) => CorruptIndexError::new_err(error.to_string()),
+        Error::Io(error) => error.into(),
+        Error::Interrupted { .. } => PyKeyboardInterrupt::new_err(error.to_string()),
+    }
+}
+
+/// Like [`exception`], naming the file.
+pub fn file_exception(path: &Path, error: Error) -> PyErr {
+    match error {
+        Error::Io(error) => match error.raw_os_error() {
+            // OSError picks its subclass from errno. Windows' codes are not errno values.
+            Some(errno) if cfg!(unix) => PyOSError::new_err((errno, error.to_string(), path.as_os_str().to_owned())),
+            _ => io::Error::new(error.kind(), format!("{}: {error}", path.display())).into(),
+        },
+        Error::Corrupt(_) => CorruptIndexError::new_err(format!("{}: {error}", path.display())),
+        error => exception(error),
+    }
+}

@@ -1,0 +1,44 @@
+//! `nearhop._native`: the index, the command line and hnswlib's files, for the Python package.
+//!
+//! The types of this module are in `python/nearhop/_native.pyi`.
+
+mod add;
+mod arguments;
+mod error;
+mod filter;
+mod hnswlib;
+mod index;
+mod keys;
+mod search;
+mod vectors;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        error::CorruptIndexError,
+        filter::Filter,
+        hnswlib::{read_hnswlib, replace_file, write_hnswlib},
+        index::{Index, index_from_bytes},
+    };
+
+    #[pymodule_export]
+    const MAX_M: usize = nearhop::MAX_M;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+
+    /// Runs the `nearhop` command, whose own name is `args[0]`, and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
+        py.detach(|| nearhop_cli::run(args))
+    }
+}

@@ -1,0 +1,119 @@
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, SupportsIndex, TypeAlias, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nearhop._evaluation import Evaluation
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Key: TypeAlias = SupportsIndex | str
+_Keys: TypeAlias = _Key | Iterable[_Key]
+_KeySet: TypeAlias = _Keys | Filter
+_KeyArray: TypeAlias = NDArray[Any]  # uint64, or str objects
+_Found: TypeAlias = tuple[_KeyArray, NDArray[np.float32]]
+
+__version__: str
+MAX_M: int
+
+class CorruptIndexError(ValueError): ...
+
+@final
+class Filter:
+    def __new__(cls, keys: _KeySet) -> Filter: ...
+    def __len__(self) -> int: ...
+    def __contains__(self, key: object, /) -> bool: ...
+
+@final
+class Index:
+    def __new__(
+        cls,
+        dim: int,
+        metric: str = "cosine",
+        *,
+        m: int | None = None,
+        ef_construction: int = 200,
+        recall: float = 0.99,
+        storage: str = "f32",
+        seed: int = 0,
+    ) -> Index: ...
+    @staticmethod
+    def load(path: _Path, *, mmap: bool = False) -> Index: ...
+    def save(self, path: _Path) -> None: ...
+    @property
+    def dim(self) -> int: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def m(self) -> int: ...
+    @property
+    def ef_construction(self) -> int: ...
+    @property
+    def recall(self) -> float: ...
+    @property
+    def storage(self) -> str: ...
+    @property
+    def seed(self) -> int: ...
+    metadata: dict[str, str]
+    def add(
+        self,
+        vectors: ArrayLike,
+        keys: _Keys | None = None,
+        *,
+        threads: int | None = None,
+        progress: bool | Callable[[int, int], object] | None = None,
+    ) -> _KeyArray: ...
+    def remove(self, keys: _Keys) -> int: ...
+    def merge(self, other: Index) -> None: ...
+    def get(self, keys: _Keys) -> NDArray[np.float32]: ...
+    def keys(self) -> _KeyArray: ...
+    def filter(self, keys: _KeySet) -> Filter: ...
+    def search(
+        self,
+        queries: ArrayLike,
+        k: int = 10,
+        *,
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
+        allow: _KeySet | Iterable[_KeySet] | None = None,
+        deny: _KeySet | None = None,
+        threads: int | None = None,
+    ) -> _Found: ...
+    def search_radius(
+        self,
+        query: ArrayLike,
+        radius: float,
+        *,
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
+        allow: _KeySet | None = None,
+        deny: _KeySet | None = None,
+    ) -> _Found: ...
+    def knn_graph(
+        self,
+        k: int,
+        *,
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
+        threads: int | None = None,
+    ) -> _Found: ...
+    def evaluate(
+        self, queries: ArrayLike | None = None, k: int = 10, *, ef: int | None = None, recall: float | None = None
+    ) -> Evaluation: ...
+    def tune(self, queries: ArrayLike, k: int = 10) -> None: ...
+    def stats(self) -> dict[str, Any]: ...
+    def check(self) -> None: ...
+    def _to_bytes(self) -> bytes: ...
+    def __len__(self) -> int: ...
+    def __contains__(self, key: object, /) -> bool: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+def index_from_bytes(data: bytes) -> Index: ...
+def read_hnswlib(path: _Path) -> dict[str, Any]: ...
+def write_hnswlib(index: Index, path: _Path, capacity: int) -> None: ...
+def replace_file(path: _Path, data: bytes) -> None: ...
+def run_command(args: list[str]) -> int: ...
