@@ -68,7 +68,7 @@ pub(crate) fn check_dim(dim: u64) -> Result<usize> {
 /// Checks a row of a format in which each row has a length of its own.
 pub(crate) fn check_length(length: usize, dim: usize) -> Result<()> {
     if length != dim {
-        refuse!("the vector has {length} values, but the first has {dim}");
+        refuse!("the vector's length is {length}, but the first one's is {dim}");
     }
     Ok(())
 }

@@ -20,16 +20,15 @@ impl Look {
     pub fn of(cell: &[u8]) -> Self {
         let Ok(cell) = str::from_utf8(cell.trim_ascii()) else { return Self::Text };
         let digits = cell.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(cell);
-        let inside = inside_brackets(cell);
-        let is_number = |text| number(text, false).or_else(|| number(text, true)).is_some();
+        let is_number = |text| number(text, DecimalMark::Either).is_some();
         if cell.is_empty() {
             Self::Empty
         } else if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
             Self::Integer
         } else if is_number(cell) {
             Self::Decimal
-        } else if inside.is_some_and(|inside| items(inside).any(is_number)) {
-            Self::List { length: items(inside.unwrap_or(cell)).count(), bracketed: true }
+        } else if let Some(list) = inside_brackets(cell).filter(|list| items(list).any(is_number)) {
+            Self::List { length: items(list).count(), bracketed: true }
         } else if items(cell).all(is_number) && items(cell).count() >= SHORTEST_BARE_LIST {
             Self::List { length: items(cell).count(), bracketed: false }
         } else if digits.starts_with(|c: char| c.is_ascii_digit())
@@ -58,26 +57,35 @@ impl Look {
     }
 }
 
+/// A table keeps to one decimal mark, since `1.234` among decimal commas would be a thousand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+    Either,
+}
+
 /// Parses by way of `f64`, to round as the same number in a float64 array does.
-fn number(text: &str, decimal_comma: bool) -> Option<f32> {
-    let parsed: f64 = match text.split_once(if decimal_comma { ',' } else { '\0' }) {
+fn number(text: &str, mark: DecimalMark) -> Option<f32> {
+    let halves = if mark == DecimalMark::Point { None } else { text.split_once(',') };
+    let parsed: f64 = match halves {
         Some((whole, fraction)) if !whole.is_empty() && !fraction.is_empty() => {
             [whole, fraction].join(".").parse().ok()?
         }
-        _ if decimal_comma && text.contains('.') => return None,
+        _ if mark == DecimalMark::Comma && text.contains('.') => return None,
         _ => text.parse().ok()?,
     };
     Some(parsed as f32)
 }
 
-pub fn parse_number(cell: &[u8], decimal_comma: bool) -> Result<f32> {
+pub fn parse_number(cell: &[u8], mark: DecimalMark) -> Result<f32> {
     let cell = cell.trim_ascii();
-    match str::from_utf8(cell).ok().and_then(|text| number(text, decimal_comma)) {
+    match str::from_utf8(cell).ok().and_then(|text| number(text, mark)) {
         Some(value) => Ok(value),
         None if cell.is_empty() => refuse!("a value is missing"),
         None if cell == b"..." => refuse!("the vector was shortened with \"...\" when it was written; write tolist()"),
         None => {
-            let example = if decimal_comma { "-1234,5" } else { "-1234.5" };
+            let example = if mark == DecimalMark::Comma { "-1234,5" } else { "-1234.5" };
             refuse!("{} is not a number like {example}", quoted(&String::from_utf8_lossy(cell)))
         }
     }
@@ -88,7 +96,7 @@ pub fn parse_list(cell: &[u8], out: &mut Vec<f32>) -> Result<()> {
     let cell = String::from_utf8_lossy(cell.trim_ascii());
     let list = inside_brackets(&cell).unwrap_or(&cell);
     for item in items(list) {
-        out.push(parse_number(item.as_bytes(), item.contains(','))?);
+        out.push(parse_number(item.as_bytes(), DecimalMark::Either)?);
     }
     Ok(())
 }
@@ -105,7 +113,7 @@ pub fn has_decimal_comma(cell: &[u8], thousands_possible: bool) -> bool {
     let Ok(text) = str::from_utf8(cell.trim_ascii()) else { return false };
     let Some((whole, fraction)) = text.trim_start_matches('-').split_once(',') else { return false };
     let like_thousands = fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0');
-    number(text, true).is_some() && !(thousands_possible && like_thousands)
+    number(text, DecimalMark::Comma).is_some() && !(thousands_possible && like_thousands)
 }
 
 fn inside_brackets(cell: &str) -> Option<&str> {

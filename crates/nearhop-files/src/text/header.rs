@@ -85,7 +85,7 @@ fn typical_width(rows: &[Row]) -> usize {
 
 /// Generous, so that a faulty first row is refused as data, not passed over as a title.
 fn is_data(row: &Row, typical_numbers: usize) -> bool {
-    let is_comment = row.record.cell(0).starts_with(b"#") && row.numbers() < typical_numbers;
+    let is_comment = row.record.is_comment() && row.numbers() < typical_numbers;
     let looks_like_data = 2 * row.numbers() >= typical_numbers
         || !row.looks.contains(&Look::Text)
         || row.looks.iter().any(|&look| look == Look::Decimal || look.is_list());

@@ -1,7 +1,7 @@
 //! JSON Lines: on each line an object with a list of numbers in it, or just the list.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use nearhop::Key;
@@ -19,15 +19,15 @@ const SAMPLE_LINES: usize = 20;
 type Field = Vec<String>;
 
 pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
+    if is_one_array(path)? {
+        refuse!("this is one JSON array, and JSON Lines has a record on each line; convert it with jq -c '.[]'");
+    }
     let mut lines = Lines::open(path)?;
     let mut fields = Fields::default();
     let mut rows = 0;
     while rows < SAMPLE_LINES
         && let Some(value) = lines.next()?
     {
-        if value.as_array().and_then(|items| items.first()).is_some_and(|item| item.is_object() || item.is_array()) {
-            refuse!("this is one JSON array, and JSON Lines has a record on each line; convert it with jq -c '.[]'");
-        }
         fields.collect(&value, &mut Field::new());
         rows += 1;
     }
@@ -41,6 +41,13 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
     let (names, mut scalars): (Vec<_>, Vec<_>) = fields.scalars.into_iter().map(|key| (key.0.join("."), key)).unzip();
     let key = columns::choose_keys(&names, options)?.map(|chosen| scalars.swap_remove(chosen));
     Input::new(dim as u64, estimate_rows(path, rows, lines.bytes)?, Jsonl { lines: Lines::open(path)?, vector, key })
+}
+
+fn is_one_array(path: &Path) -> Result<bool> {
+    let mut head = Vec::new();
+    super::open(path)?.take(100).read_to_end(&mut head)?;
+    head.retain(|byte| !byte.is_ascii_whitespace());
+    Ok(matches!(head[..], [b'[', b'[' | b'{', ..]))
 }
 
 /// Each field as it first appears.
@@ -129,7 +136,7 @@ impl Jsonl {
         check_length(items.len(), into.dim)?;
         for (position, item) in items.iter().enumerate() {
             let Some(value) = item.as_f64() else {
-                refuse!("value {position} of the vector is {}, not a number", quoted(&item.to_string()));
+                refuse!("value {position} of the vector is {}", if item.is_null() { "null" } else { "not a number" });
             };
             into.values.push(value as f32);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::cell::{self, Look};
+use super::cell::{self, DecimalMark, Look};
 use super::header::{self, Header, Top};
 use super::records::{Row, Sample};
 use crate::columns::{self, is_key_name};
@@ -36,7 +36,7 @@ pub struct Layout {
     /// The count on a word2vec file's first line.
     pub promised_rows: Option<u64>,
     pub first_line: u64,
-    pub decimal_comma: bool,
+    pub decimal_mark: DecimalMark,
     /// Spaces pad the cells, so they are no part of a key.
     pub padded: bool,
 }
@@ -96,10 +96,14 @@ impl Layout {
 
         let cells = || top.data.iter().flat_map(|row| vector.columns().iter().map(|&column| row.record.cell(column)));
         let commas = cells().filter(|cell| cell::has_decimal_comma(cell, !sample.dialect.is_continental())).count();
-        let decimal_comma = commas > cells().filter(|cell| cell.contains(&b'.')).count();
+        let decimal_mark = match cells().filter(|cell| cell.contains(&b'.')).count() {
+            points if commas > points => DecimalMark::Comma,
+            0 if sample.dialect.is_continental() => DecimalMark::Either,
+            _ => DecimalMark::Point,
+        };
         let padded = cells().any(|cell| cell.trim_ascii().len() < cell.len());
         let (names, first_line) = (columns.names, first.record.line);
-        Ok(Self { names, vector, dim, key, words, promised_rows, first_line, decimal_comma, padded })
+        Ok(Self { names, vector, dim, key, words, promised_rows, first_line, decimal_mark, padded })
     }
 }
 

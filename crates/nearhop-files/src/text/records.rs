@@ -60,6 +60,11 @@ impl Record {
         (0..self.len()).map(|column| self.cell(column))
     }
 
+    /// As `numpy.savetxt` writes them. A spreadsheet's `#N/A` is a faulty value.
+    pub fn is_comment(&self) -> bool {
+        matches!(self.cell(0), [b'#'] | [b'#', b' ', ..])
+    }
+
     pub fn is_blank(&self) -> bool {
         self.cells.as_slice().trim_ascii().is_empty()
     }

@@ -78,7 +78,7 @@ impl Body {
         self.empty_row = None;
         while self.records.read(&mut self.record)? {
             let record = &self.record;
-            if record.line < self.first_line || self.has_comments && record.cell(0).starts_with(b"#") {
+            if record.line < self.first_line || self.has_comments && record.is_comment() {
                 continue;
             }
             if !record.is_blank() {
@@ -130,7 +130,7 @@ impl Table {
         match layout.vector {
             VectorCells::Spread(ref columns) => {
                 for &column in columns {
-                    let value = cell::parse_number(record.cell(column + shift), layout.decimal_comma);
+                    let value = cell::parse_number(record.cell(column + shift), layout.decimal_mark);
                     into.values.push(value.map_err(|error| in_column(column, error))?);
                 }
             }
@@ -154,7 +154,7 @@ impl Table {
             Some(0) => Ok(0),
             Some(extra) if self.layout.words && !Look::of(record.cell(extra)).is_number() => Ok(extra),
             Some(_) if record.cells().skip(width).all(|cell| cell.trim_ascii().is_empty()) => Ok(0),
-            _ => refuse!("the row has {} cells, but the others have {width}", record.len()),
+            _ => refuse!("the row should have {width} cells, but has {}", record.len()),
         }
     }
 

@@ -86,7 +86,7 @@ fn faults_are_named() {
     assert_refused("a.fbin", cut(fbin(&values, 4)), "cut short");
     assert_refused("a.u8bin", fbin(&values, 4), "is its suffix right?");
     assert_refused("a.fvecs", cut(fvecs(&values, 4)), "row 2: the file ends too early");
-    assert_refused("a.fvecs", [fvecs(&values, 4), fvecs(&values, 3)].concat(), "row 3: the vector has 3 values");
+    assert_refused("a.fvecs", [fvecs(&values, 4), fvecs(&values, 3)].concat(), "row 3: the vector's length is 3");
     assert_refused("a.fvecs", "", "no vectors");
     assert_refused("a.bin", cut(cut(word2vec())), "row 1: the file ends too early");
     assert_refused("a.npz", b"PK\x03\x04", "zip archive");

@@ -31,8 +31,8 @@ fn an_ambiguous_field_is_chosen_by_name() {
 #[test]
 fn a_bad_line_is_named() {
     let cases = [
-        (r#"{"id": 2, "v": [1]}"#, "the vector has 1 values, but the first has 2"),
-        (r#"{"id": 2, "v": [1, null]}"#, "value 1 of the vector is \"null\""),
+        (r#"{"id": 2, "v": [1]}"#, "the vector's length is 1, but the first one's is 2"),
+        (r#"{"id": 2, "v": [1, null]}"#, "value 1 of the vector is null"),
         (r#"{"id": 2, "v": [NaN, 1]}"#, "the line is not one whole JSON value: it goes wrong at \"NaN"),
         (r#"{"id": 2}"#, "the vector is missing"),
         (r#"{"v": [1, 2]}"#, "the key is missing"),

@@ -93,6 +93,12 @@ fn the_last_row_can_make_keys_text() {
 }
 
 #[test]
+fn the_first_decimal_comma_may_come_late() {
+    let vectors = read("a.csv", format!("x;y\n{}0,5;2\n", "1;2\n".repeat(500)));
+    assert_eq!(vectors.values[1000..], [0.5, 2.0]);
+}
+
+#[test]
 fn word_vectors() {
     assert_reads(&["2 3\n1990 0.5 -1 2.25 \n7 3 4.5 1000 \n"], keys(["1990", "7"]));
     assert_reads(&["\" 0.5 -1 2.25\r\n, 3 4.5 1000\r\n"], keys(["\"", ","]));
@@ -101,7 +107,7 @@ fn word_vectors() {
     assert_eq!(vectors.values, [0.0, 1.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
     assert_eq!(vectors.keys, keys(["the", ". . .", "caf\u{fffd}", "12"]));
     assert_refused("a.vec", "3 2\na 1 2\nb 3 4\n", "promises 3 words, but 2 follow");
-    assert_refused("a.txt", "a 1 2\nb 3 4\nc 5 6 7\n", "line 3: the row has 4 cells");
+    assert_refused("a.txt", "a 1 2\nb 3 4\nc 5 6 7\n", "line 3: the row should have 3 cells");
 }
 
 #[test]
@@ -160,8 +166,8 @@ fn a_bad_row_is_named_by_its_line() {
         ("c,n/a,2,t", r#"in "x", "n/a" is not a number"#),
         ("c,1,,t", r#"in "y", a value is missing"#),
         ("c,\"1,234\",2,t", r#"in "x", "1,234" is not a number"#),
-        ("c,1,t", "the row has 3 cells"),
-        ("c,1,2,t,3", "the row has 5 cells"),
+        ("c,1,t", "the row should have 4 cells, but has 3"),
+        ("c,1,2,t,3", "the row should have 4 cells, but has 5"),
         (",1,2,t", "the key is missing"),
         ("c,1,2,\"open", "a quote is never closed"),
     ];
@@ -177,14 +183,15 @@ fn a_bad_row_is_named_by_its_line() {
 
 #[test]
 fn a_bad_first_row_is_not_taken_for_a_title() {
+    assert_refused("a.csv", "#N/A,1,2\n1,2,3\n4,5,6\n", "line 1");
     assert_refused("a.csv", "n/a,1.5,2.5\n1,2,3\n4,5,6\n", "line 1");
-    assert_refused("a.csv", "1\n1,2,3\n4,5,6\n", "line 1: the row has 1 cells");
+    assert_refused("a.csv", "1\n1,2,3\n4,5,6\n", "line 1: the row should have 3 cells");
     assert_refused("a.csv", "id,v\na,\"[1, x]\"\nb,\"[1, 2]\"\n", "line 2");
 }
 
 #[test]
 fn other_faults() {
-    assert_refused("a.csv", "id,v\na,[1 2]\nb,[1 2 3]\n", "line 3: the vector has 3 values, but the first has 2");
+    assert_refused("a.csv", "id,v\na,[1 2]\nb,[1 2 3]\n", "line 3: the vector's length is 3, but the first one's is 2");
     assert_refused("a.csv", "id,v\na,[1. 2. ... 3.]\n", "shortened");
     assert_refused("a.csv", "id,v\na,[1, 2, 3]\n", "must be in quotes");
     assert_refused("a.csv", "x;y\n0,5;1,5\n1.234;2,5\n", r#"line 3: in "x", "1.234" is not a number like -1234,5"#);

@@ -1,6 +1,7 @@
 //! Parquet list columns, in one file or a folder of parts.
 
 mod column;
+mod contain;
 
 use std::fs::File;
 use std::ops::Range;
@@ -10,6 +11,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use self::column::{Column, Content};
+use self::contain::contain;
 use crate::error::refuse;
 use crate::reader::{Input, Source, no_vectors};
 use crate::{Error, Options, Result, Vectors, columns, format};
@@ -38,7 +40,7 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
     for path in &paths {
         let part = Part::open(path, options)?;
         rows = rows.saturating_add(part.file.metadata().file_metadata().num_rows() as u64);
-        let Some(shape) = part.shape().map_err(|error| error.in_file(path))? else { continue };
+        let Some(shape) = contain(|| part.shape()).map_err(|error| error.in_file(path))? else { continue };
         let first = first.get_or_insert_with(|| shape.clone());
         if shape != *first {
             return Err(Error::new(format!("it has {shape}, but the first part has {first}")).in_file(path));
@@ -93,7 +95,7 @@ impl Source for Parts {
     fn read(&mut self, limit: usize, into: &mut Vectors) -> Result<()> {
         loop {
             if let Some(part) = &mut self.current
-                && part.read(limit, into).map_err(|error| error.in_file(&part.path))? > 0
+                && contain(|| part.read(limit, into)).map_err(|error| error.in_file(&part.path))? > 0
             {
                 return Ok(());
             }
@@ -138,7 +140,7 @@ impl Part {
             let unread_groups = 0..file.num_row_groups();
             Ok(Self { path: path.to_owned(), file, vector_leaf, key_leaf, unread_groups, group: None, row: 0 })
         };
-        open().map_err(|error: Error| error.in_file(path))
+        contain(open).map_err(|error| error.in_file(path))
     }
 
     /// `None` for a part without rows.

@@ -1,0 +1,327 @@
+"""The command line on files that the real libraries write."""
+
+import json
+import subprocess
+import sys
+
+import faiss
+import h5py
+import hnswlib
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import safetensors.numpy
+
+ROWS, DIM = 300, 12
+RNG = np.random.default_rng(0)
+FLOATS = RNG.standard_normal((ROWS, DIM)).astype(np.float32)
+# Every number type holds these exactly.
+SMALL = RNG.integers(1, 128, (ROWS, DIM)).astype(np.float32)
+IDS = RNG.permutation(ROWS) * 7 + 2**60
+WORDS = [f"é{row}" for row in range(ROWS)]
+
+
+def nearhop(*args, code=0):
+    done = subprocess.run([sys.executable, "-m", "nearhop", *map(str, args)], capture_output=True, encoding="utf-8")
+    assert done.returncode == code, done.stderr
+    return done.stderr if code else done.stdout
+
+
+def build(path, *options):
+    index = path.with_name(path.name + ".nearhop")
+    nearhop("build", path, "-o", index, *options)
+    return index
+
+
+def refusal(path, *options):
+    return nearhop("build", path, "-o", path.with_name("refused.nearhop"), *options, code=1)
+
+
+def search(index, queries, *options):
+    np.save(index.with_name("queries.npy"), queries)
+    lines = nearhop("search", index, index.with_name("queries.npy"), "--format", "jsonl", *options).splitlines()
+    answers = [json.loads(line) for line in lines]
+    return [answer["keys"] for answer in answers], np.array([answer["distances"] for answer in answers])
+
+
+def assert_holds(index, vectors, keys):
+    """The L2 index has exactly these vectors under these keys."""
+    found, distances = search(index, vectors, "--exact", "-k", len(keys) + 1)
+    assert [row[0] for row in found] == list(keys)
+    assert distances.shape == (len(keys), len(keys)) and not distances[:, 0].any()
+
+
+def lists(x, kind=pa.list_):
+    return pa.array(list(x), kind(pa.from_numpy_dtype(x.dtype)))
+
+
+def parquet(x, path, kind=pa.list_, **options):
+    pq.write_table(pa.table({"text": WORDS, "vector": lists(x, kind)}), path, **options)
+
+
+def parquet_folder(x, path):
+    (path / "day=2").mkdir(parents=True)
+    (path / "_SUCCESS").touch()
+    (path / "README.md").write_text("about")
+    table = pa.table({"vector": lists(x)})
+    pq.write_table(table[100:], path / "day=2" / "000000_0")
+    pq.write_table(table[:0], path / "b.parquet")
+    pq.write_table(table[:100], path / "a.parquet")
+
+
+def vecs(x, path):
+    path.write_bytes(b"".join(np.int32(DIM).tobytes() + row.tobytes() for row in x))
+
+
+def big_ann(x, path):
+    path.write_bytes(np.uint32(x.shape).tobytes() + x.tobytes())
+
+
+def hdf5(path, libver=None, attrs=(), options=(), **datasets):
+    with h5py.File(path, "w", libver=libver) as file:
+        file.attrs.update(attrs)
+        for name, data in datasets.items():
+            file.create_dataset(name, data=data, **dict(options))
+
+
+def jsonl(x, path, **columns):
+    rows = [{"embedding": row.tolist(), **{name: keys[i] for name, keys in columns.items()}} for i, row in enumerate(x)]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def frame(x):
+    return pd.DataFrame({"text": WORDS, "embedding": x})
+
+
+FLOAT_WRITERS = {
+    "f64.npy": lambda x, p: np.save(p, x.astype("f8")),
+    "long.npy": lambda x, p: np.save(p, x.astype(np.longdouble)),
+    "big-endian-fortran.npy": lambda x, p: np.save(p, np.asfortranarray(x.astype(">f4"))),
+    "a.fvecs": vecs,
+    "a.fbin": big_ann,
+    "a.hdf5": lambda x, p: hdf5(p, train=x, test=x[:5]),
+    "gzip.h5": lambda x, p: hdf5(
+        p, ("v114", "v114"), options={"compression": "gzip", "shuffle": True}, x=x.astype(">f8")
+    ),
+    "lzf.h5": lambda x, p: hdf5(p, options={"compression": "lzf", "chunks": (64, 5)}, x=x),
+    "a.safetensors": lambda x, p: safetensors.numpy.save_file({"bias": x[0], "weight": x}, p),
+    "pandas.parquet": lambda x, p: frame(list(x.astype("f8"))).to_parquet(p),
+    "fixed.parquet": lambda x, p: parquet(x, p, lambda t: pa.list_(t, DIM), compression="zstd", row_group_size=70),
+    "large.parquet": lambda x, p: parquet(x, p, pa.large_list, compression="gzip", data_page_version="2.0"),
+    "item.parquet": lambda x, p: parquet(x, p, compression="lz4", use_compliant_nested_type=False, data_page_size=99),
+    "parts": parquet_folder,
+    "a.jsonl": jsonl,
+    "pandas.csv": lambda x, p: pd.DataFrame(x).to_csv(p),
+    "no-index.csv": lambda x, p: pd.DataFrame(x).to_csv(p, index=False),
+    "EXCEL.CSV": lambda x, p: pd.DataFrame(x).to_csv(
+        p, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n"
+    ),
+    "named.tsv": lambda x, p: pd.DataFrame(x).add_prefix("dim_").to_csv(p, sep="\t", index=False),
+    "lists.csv": lambda x, p: frame(x.tolist()).to_csv(p),
+    "scalars.csv": lambda x, p: frame([list(row) for row in x]).to_csv(p),
+    "savetxt.txt": lambda x, p: np.savetxt(p, x),
+    "savetxt.csv": lambda x, p: np.savetxt(p, x, delimiter=",", header="my vectors"),
+    "savetxt.out": lambda x, p: np.savetxt(p, x, fmt="%24.17g", header="two\nlines", footer="end"),
+}
+SMALL_WRITERS = {
+    **{f"{t}.npy": lambda x, p, t=t: np.save(p, x.astype(t)) for t in ["f2", "u1", "i1", "i8"]},
+    **{f"{t}.parquet": lambda x, p, t=t: parquet(x.astype(t), p) for t in ["f2", "u1", "i1"]},
+    "f2.hdf5": lambda x, p: hdf5(p, train=x.astype("f2")),
+    "u1.hdf5": lambda x, p: hdf5(p, train=x.astype("u1")),
+    "f2.safetensors": lambda x, p: safetensors.numpy.save_file({"x": x.astype("f2")}, p),
+    "a.bvecs": lambda x, p: vecs(x.astype("u1"), p),
+    "a.ivecs": lambda x, p: vecs(x.astype("i4"), p),
+    "a.u8bin": lambda x, p: big_ann(x.astype("u1"), p),
+    "a.i8bin": lambda x, p: big_ann(x.astype("i1"), p),
+    "integers.csv": lambda x, p: pd.DataFrame(x.astype("u1")).to_csv(p, index=False),
+    "arrays.csv": lambda x, p: frame(list(x)).to_csv(p),
+}
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """The bytes of the index that float32 .npy gives, for FLOATS and for SMALL."""
+    folder = tmp_path_factory.mktemp("reference")
+    np.save(folder / "floats.npy", FLOATS)
+    np.save(folder / "small.npy", SMALL)
+    return {name: build(folder / f"{name}.npy").read_bytes() for name in ["floats", "small"]}
+
+
+@pytest.mark.parametrize("name", FLOAT_WRITERS)
+def test_every_format_gives_the_same_index(name, reference, tmp_path):
+    FLOAT_WRITERS[name](FLOATS, tmp_path / name)
+    assert build(tmp_path / name).read_bytes() == reference["floats"]
+
+
+@pytest.mark.parametrize("name", SMALL_WRITERS)
+def test_every_number_type_gives_the_same_index(name, reference, tmp_path):
+    SMALL_WRITERS[name](SMALL, tmp_path / name)
+    assert build(tmp_path / name).read_bytes() == reference["small"]
+
+
+@pytest.mark.parametrize("vectors", [(-SMALL).astype("i1"), (SMALL + 128).astype("u1")], ids=["i1", "u1"])
+def test_bytes_keep_their_sign(vectors, tmp_path):
+    parquet(vectors, tmp_path / "a.parquet")
+    hdf5(tmp_path / "a.h5", x=vectors)
+    for name in ["a.parquet", "a.h5"]:
+        assert_holds(build(tmp_path / name, "--metric", "l2"), vectors.astype("f4"), range(ROWS))
+
+
+def word2vec(path):
+    lines = [f"{word} {' '.join(map(str, row))} \n" for word, row in zip(WORDS, FLOATS, strict=True)]
+    path.write_text(f"{ROWS} {DIM}\n" + "".join(lines), encoding="utf-8")
+
+
+UNSIGNED = IDS.astype("u8") + 2**63
+KEYED = {
+    "ids.parquet": (UNSIGNED, lambda p: pq.write_table(pa.table({"id": UNSIGNED, "v": lists(FLOATS)}), p)),
+    "words.parquet": (WORDS, lambda p: pd.DataFrame({"v": list(FLOATS), "Key": WORDS}).to_parquet(p)),
+    "ids.h5": (IDS, lambda p: hdf5(p, vectors=FLOATS, id=IDS)),
+    "words.h5": (WORDS, lambda p: hdf5(p, vectors=FLOATS, key=WORDS)),
+    "ids.safetensors": (IDS, lambda p: safetensors.numpy.save_file({"v": FLOATS, "id": IDS}, p)),
+    "ids.jsonl": (IDS, lambda p: jsonl(FLOATS, p, id=IDS.tolist())),
+    "ids.csv": (IDS, lambda p: pd.DataFrame(FLOATS).assign(id=IDS).to_csv(p)),
+    "words.csv": (WORDS, lambda p: pd.DataFrame(FLOATS, index=WORDS).to_csv(p)),
+    "words.vec": (WORDS, word2vec),
+}
+
+
+@pytest.mark.parametrize("name", KEYED)
+def test_keys_stay_with_their_vectors(name, tmp_path):
+    keys, write = KEYED[name]
+    write(tmp_path / name)
+    assert_holds(build(tmp_path / name, "--metric", "l2"), FLOATS, keys)
+
+
+def test_an_ambiguous_file_lists_the_choices(tmp_path):
+    pq.write_table(pa.table({"a": lists(SMALL), "b": lists(FLOATS), "n": IDS}), tmp_path / "x.parquet")
+    hdf5(tmp_path / "x.h5", a=SMALL, b=FLOATS, n=IDS)
+    safetensors.numpy.save_file({"a": SMALL, "b": FLOATS, "n": IDS}, tmp_path / "x.safetensors")
+    for path in sorted(tmp_path.iterdir()):
+        assert '--column with one of "a", "b"' in refusal(path)
+        assert_holds(build(path, "--column", "b", "--key-column", "n", "--metric", "l2"), FLOATS, IDS)
+
+
+@pytest.mark.parametrize(
+    ("vector", "key", "message"),
+    [
+        (None, 1, "the vector is null or empty"),
+        ([], 1, "the vector is null or empty"),
+        ([1.0, None], 1, "value 1 of the vector is null"),
+        ([1.0], 1, "the vector's length is 1, but the first one's is 2"),
+        ([1.0, 2.0], None, "the key is null"),
+        ([1.0, 2.0], -1, "the key -1 is negative"),
+    ],
+)
+def test_a_bad_parquet_row_is_named_with_its_part(vector, key, message, tmp_path):
+    (tmp_path / "parts").mkdir()
+    table = pa.table({"id": [9] * 5 + [key, 9], "v": [[1.0, 2.0]] * 5 + [vector, [1.0, 2.0]]})
+    pq.write_table(table[:3], tmp_path / "parts" / "a.parquet")
+    pq.write_table(table, tmp_path / "parts" / "b.parquet", row_group_size=4)
+    assert f"b.parquet, row 5: {message}" in refusal(tmp_path / "parts")
+
+
+def test_damaged_parquet_is_refused_in_one_line(tmp_path):
+    path, table = tmp_path / "a.parquet", pa.table({"id": ["ab", "cd"], "v": [[1.0], [2.0]]})
+    for checksum, old, new in [(False, b"\2\0\0\0ab", b"\6\0\0\0ab"), (True, b"ab", b"xy")]:
+        pq.write_table(table, path, compression=None, write_page_checksum=checksum)
+        path.write_bytes(path.read_bytes().replace(old, new, 1))
+        assert refusal(path).count("\n") == 1
+
+
+def test_unusable_arrays_are_refused(tmp_path):
+    path = tmp_path / "a.npy"
+    holed = FLOATS.copy()
+    holed[17, 3] = np.nan
+    for array, message in [(holed, "row 17"), (FLOATS[None], "shape"), (FLOATS.astype(object), "type")]:
+        np.save(path, array)
+        assert message in refusal(path)
+
+
+def test_a_benchmark_file_brings_its_metric_and_queries(tmp_path):
+    path, queries = tmp_path / "a.hdf5", SMALL[:20] / 64
+    truth = np.linalg.norm(queries[:, None] - FLOATS, axis=2).argsort()[:, :5]
+    hdf5(path, attrs={"distance": "euclidean"}, train=FLOATS, test=queries, neighbors=truth)
+    lines = nearhop("search", build(path), path, "-k", 5, "--exact", "--format", "jsonl").splitlines()
+    assert [json.loads(line)["keys"] for line in lines] == truth.tolist()
+    hdf5(path, attrs={"distance": "hamming"}, train=FLOATS)
+    assert '"hamming", is not supported' in refusal(path)
+
+
+def hnswlib_index(vectors, labels=None, space="l2"):
+    index = hnswlib.Index(space, vectors.shape[1])
+    index.init_index(len(vectors) + 10, M=16, ef_construction=200)
+    index.add_items(vectors, labels, num_threads=1)
+    return index
+
+
+def test_hnswlib_import_leaves_out_deleted_items(tmp_path):
+    theirs, path = hnswlib_index(FLOATS, IDS), tmp_path / "a.bin"
+    for label in IDS[:50]:
+        theirs.mark_deleted(label)
+    theirs.save_index(str(path))
+    assert "--metric" in refusal(path)
+    assert_holds(build(path, "--metric", "l2"), FLOATS[50:], IDS[50:])
+
+
+@pytest.mark.parametrize("kind", ["HNSW8", "IDMap,HNSW8", "IDMap2,HNSW8", "Flat"])
+def test_faiss_import(kind, tmp_path):
+    theirs = faiss.index_factory(DIM, kind)
+    if "IDMap" in kind:
+        theirs.add_with_ids(FLOATS, IDS)
+    else:
+        theirs.add(FLOATS)
+    faiss.write_index(theirs, str(tmp_path / "a.index"))
+    assert_holds(build(tmp_path / "a.index"), FLOATS, IDS if "IDMap" in kind else range(ROWS))
+
+
+def test_faiss_brings_its_metric_and_lossy_kinds_are_refused_by_name(tmp_path):
+    def saved(kind, metric):
+        theirs = faiss.index_factory(DIM, kind, metric)
+        theirs.train(FLOATS)
+        theirs.add(FLOATS)
+        faiss.write_index(theirs, str(tmp_path / "a.faiss"))
+        return tmp_path / "a.faiss"
+
+    _, distances = search(build(saved("HNSW8", faiss.METRIC_INNER_PRODUCT)), FLOATS[:5], "-k", 1, "--exact")
+    np.testing.assert_allclose(-distances[:, 0], (FLOATS[:5] @ FLOATS.T).max(axis=1), rtol=1e-5)
+    assert "neither L2 nor inner product" in refusal(saved("HNSW8", faiss.METRIC_L1))
+    assert "IndexHNSWSQ" in refusal(saved("HNSW8,SQ8", faiss.METRIC_L2))
+
+
+def exported(index, space, dim, **options):
+    path = index.with_name("export.bin")
+    nearhop("export", index, "-o", path)
+    theirs = hnswlib.Index(space, dim)
+    theirs.load_index(str(path), **options)
+    return theirs
+
+
+@pytest.mark.parametrize("space", ["l2", "cosine", "ip"])
+def test_hnswlib_searches_an_export_as_well_as_its_own_graph(space, tmp_path):
+    vectors, queries = np.split(np.random.default_rng(1).standard_normal((5500, 32), np.float32), [5000])
+    np.save(tmp_path / "a.npy", vectors)
+    index = build(tmp_path / "a.npy", "--metric", space, "--m", 16)
+    truth, _ = search(index, queries, "--exact")
+
+    def recall(graph):
+        graph.set_ef(64)
+        labels, _ = graph.knn_query(queries, 10)
+        return np.mean([np.isin(found, true) for found, true in zip(labels, truth, strict=True)])
+
+    assert recall(exported(index, space, 32)) >= recall(hnswlib_index(vectors, space=space)) - 0.01
+
+
+def test_hnswlib_finds_every_copy_and_text_key_and_can_add_more(tmp_path):
+    vectors = np.tile(FLOATS[:100], (3, 1))
+    jsonl(vectors, tmp_path / "a.jsonl", id=WORDS)
+    index = build(tmp_path / "a.jsonl", "--metric", "l2", "--m", 4, "--storage", "f16")
+    theirs = exported(index, "l2", DIM, max_elements=2 * ROWS)
+    table = json.loads((tmp_path / "export.bin.keys.json").read_text(encoding="utf-8"))
+    theirs.set_ef(ROWS)
+    labels, _ = theirs.knn_query(vectors[:100], 3)
+    assert [{table[label] for label in row} for row in labels] == [set(WORDS[row::100]) for row in range(100)]
+    theirs.add_items(FLOATS[100:], range(1000, 1200), num_threads=1)
+    assert theirs.knn_query(FLOATS[150], 1)[0].item() == 1050
