@@ -32,16 +32,10 @@ def recall(found: Any, truth: Any) -> float:
 
 
 def call() -> None:
-    """A call's overhead is its time, less the index's own time for that search as `evaluate` measures it in Rust."""
-    vectors = np.random.default_rng(0).standard_normal((K, 16), np.float32)
-    index = nearhop.Index(16, "l2")
-    index.add(vectors)
-    names = {"index": index, "query": vectors[0]}
-    queries = np.tile(vectors[0], (20_000, 1))
-    whole = min(timeit.repeat("index.search(query, 10, ef=20, threads=1)", globals=names, number=20_000, repeat=15))
-    inside = min(index.evaluate(queries, K, ef=20).mean_seconds for _ in range(15))
-    whole /= 20_000
-    print(f"a call {whole * 1e9:.0f} ns, the search {inside * 1e9:.0f} ns, overhead {(whole - inside) * 1e9:.0f} ns")
+    """A search of an empty index does everything but search: arguments, checks, the GIL and two new arrays."""
+    names = {"index": nearhop.Index(128), "query": np.ones(128, np.float32)}
+    rounds = timeit.repeat("index.search(query, 10, ef=20, threads=1)", globals=names, number=20_000, repeat=25)
+    print(f"{np.median(rounds) / 20_000 * 1e9:.0f} ns per call")
 
 
 def hnswlib(folder: Path) -> None:

@@ -34,7 +34,10 @@ def _as_numpy(vectors: Any) -> NDArray[Any]:
         vectors = np.where(vectors.mask, np.nan, vectors.data)
     try:
         return np.asarray(vectors)
-    except ValueError:  # Ragged rows.
+    except (ValueError, TypeError, RuntimeError):
+        if not isinstance(vectors, list | tuple):
+            raise
+        # Ragged rows, or tensors that NumPy cannot read: take them one by one.
         return np.fromiter(vectors, object)
 
 

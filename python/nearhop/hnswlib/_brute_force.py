@@ -61,8 +61,8 @@ class BFIndex(Base):
             self._core, self._capacity, self._next_label = index, capacity, count
 
     def _new_index(self) -> nearhop.Index:
-        # The graph is never searched, so build the cheapest one.
-        return nearhop.Index(self._dim, self._space, m=4, ef_construction=8)
+        # The graph is never searched, so build a cheap one. One that is too poor is slow to calibrate.
+        return nearhop.Index(self._dim, self._space, m=8, ef_construction=32)
 
     def _record(self) -> np.dtype[np.void]:
         return np.dtype([("vector", "<f4", (self._dim,)), ("label", "<u8")])
