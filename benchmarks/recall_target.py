@@ -145,7 +145,10 @@ def race_exact(index: nearhop.Index, queries: NDArray[np.float32], rounds: int) 
     results = []
     for threads in sorted({1, faiss.omp_get_max_threads()}):
         faiss.omp_set_num_threads(threads)
-        contestants = [partial(index.search, queries, 10, exact=True, threads=threads), partial(flat.search, queries, 10)]
+        contestants = [
+            partial(index.search, queries, 10, exact=True, threads=threads),
+            partial(flat.search, queries, 10),
+        ]
         ours, theirs = (len(queries) / seconds for seconds in best_seconds(contestants, rounds))
         results.append(ExactResult(threads, ours, theirs, ours / theirs))
     return results

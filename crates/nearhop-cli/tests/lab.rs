@@ -97,7 +97,7 @@ fn bench_sweeps_builds_and_efs_on_a_file() {
         let (recall, factor) = (each(&build["sweep"], "recall"), each(&build["sweep"], "algorithmic_factor"));
         assert!(recall[0] < recall[1] && factor[0] > factor[1]);
     }
-    assert_eq!(each(&bench["scaling"]["sizes"], "n"), [250.0, 500.0, 1000.0, 1400.0]);
+    assert_eq!(each(&bench["scaling"]["sizes"], "n"), [150.0, 300.0, 600.0, 1200.0, 1400.0]);
     let captions = ["Recall against speed", "Distances against ef", "The speed-up", "The crossover", "Nodes by"];
     folder.assert_page_shows("page.html", &captions);
 }
@@ -181,6 +181,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("bench one.csv", "at least two vectors"),
         ("bench data.npy --queries one.csv", "one.csv: the queries have 2 dimensions"),
         ("bench data.npy --sweep-m 8,100000", "100000"),
+        ("bench data.npy --ef 10,99999", "ef must be"),
         ("bench data.npy --report data.npy", "must end in .html"),
         ("bench data.npy --report missing/page.html", "missing/page.html"),
         ("bench --dim 4 --n 18446744073709551615", "do not fit in memory"),

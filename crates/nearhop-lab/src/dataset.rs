@@ -130,7 +130,6 @@ impl Reservoir {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spread::mean;
 
     #[test]
     fn holding_out_loses_no_row_and_repeats_none() {
@@ -144,11 +143,14 @@ mod tests {
     }
 
     #[test]
-    fn a_reservoir_samples_the_whole_stream() {
-        let mut reservoir = Reservoir::new(500, 1);
-        (0..10_000u16).for_each(|row| reservoir.offer(&[f32::from(row)]));
-        let sample = reservoir.into_vectors();
-        assert_eq!(sample.len(), 500);
-        assert!((mean(sample.into_iter().map(f64::from)) - 5000.0).abs() < 400.0);
+    fn a_reservoir_keeps_every_row_equally_often() {
+        let mut kept = [0; 10];
+        for seed in 0..10_000 {
+            let mut reservoir = Reservoir::new(3, seed);
+            (0..10u8).for_each(|row| reservoir.offer(&[f32::from(row)]));
+            reservoir.into_vectors().into_iter().for_each(|row| kept[row as usize] += 1);
+        }
+        // The standard deviation is 46.
+        assert!(kept.iter().all(|times| (2800..3200).contains(times)), "{kept:?}");
     }
 }

@@ -18,7 +18,7 @@ pub struct Inspection {
     pub fault: Option<String>,
     pub metadata: BTreeMap<String, String>,
     #[serde(flatten)]
-    pub stats: Option<Stats>,
+    pub stats: Stats,
     /// A search with no ef given, against exact search. `None` if there is nothing to search for.
     pub evaluation: Option<Evaluation>,
     /// Whether the queries were the index's own vectors, each hidden from its own search.
@@ -26,7 +26,7 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    /// An index that fails its check is not measured.
+    /// An index that fails its check is not searched.
     pub fn run(name: String, index: &Index, queries: Option<&[f32]>, k: usize, status: Status) -> Result<Self> {
         ensure(k > 0, "k must be at least 1")?;
         let environment = Environment::capture(index.settings().seed);
@@ -38,7 +38,7 @@ impl Inspection {
             environment,
             index: name,
             metadata: index.metadata(),
-            stats: fault.is_none().then(|| index.stats()),
+            stats: index.stats(),
             evaluation: searchable.then(|| index.evaluate(queries, k, Effort::Target)).transpose()?,
             stored_queries: queries.is_none(),
             fault,
@@ -55,23 +55,22 @@ impl Describe for Inspection {
     fn describe(&self) -> Report {
         let mut report = self.environment.report(format!("Index {}", self.index));
         let verdict = self.fault.as_ref().map_or("ok".to_owned(), |fault| format!("FAILED: {fault}"));
-        let settings = self.stats.iter().flat_map(|stats| {
-            [
-                ("Vectors", format!("{} ({} distinct)", count(stats.vectors), count(stats.nodes))),
-                ("Dimension", count(stats.dim)),
-                ("Metric", stats.metric.to_string()),
-                ("Storage", stats.storage.to_string()),
-                ("m", count(stats.m)),
-                ("ef_construction", count(stats.ef_construction)),
-                ("Recall target", stats.recall.to_string()),
-            ]
-        });
-        report.facts(settings.chain([("Integrity", verdict)]));
+        let stats = &self.stats;
+        report.facts([
+            ("Vectors", format!("{} ({} distinct)", count(stats.vectors), count(stats.nodes))),
+            ("Dimension", count(stats.dim)),
+            ("Metric", stats.metric.to_string()),
+            ("Storage", stats.storage.to_string()),
+            ("m", count(stats.m)),
+            ("ef_construction", count(stats.ef_construction)),
+            ("Recall target", stats.recall.to_string()),
+            ("Integrity", verdict),
+        ]);
         if !self.metadata.is_empty() {
             report.heading("Metadata");
             report.facts(self.metadata.clone());
         }
-        if let Some(stats) = self.stats.as_ref().filter(|stats| stats.vectors > 0) {
+        if stats.vectors > 0 {
             describe_graph(stats, &mut report);
             describe_codes(stats, &mut report);
             report.heading("Memory");
@@ -102,7 +101,7 @@ fn describe_codes(stats: &Stats, report: &mut Report) {
         Some(codes) => report.facts([
             ("Size", format!("{} bytes, for {} dimensions", codes.bytes, codes.dims)),
             ("Variance kept", percent(codes.variance_kept)),
-            ("Error", format!("{} of the gap between near neighbours", times(codes.error))),
+            ("Error", format!("{} of the gap between near neighbours", percent(codes.error))),
         ]),
     }
     if let Some(loss) = &stats.storage_loss {
@@ -146,7 +145,7 @@ fn describe_calibration(stats: &Stats, report: &mut Report) {
         std::iter::once(count(ef)).chain(cells).collect::<Vec<_>>()
     });
     report.table(std::iter::once("ef".to_owned()).chain(names.clone()), rows);
-    let plot = Plot::new("Recall against ef", Axis::log("ef"), Axis::linear("recall")).level("target", stats.recall);
+    let plot = Plot::new("Recall against ef", Axis::log("ef"), Axis::RECALL).level("target", stats.recall);
     report.plots([stats.curves.iter().zip(names).fold(plot, |plot, (curve, name)| {
         plot.line(name, curve.points.iter().map(|point| (point.ef as f64, point.recall)))
     })]);

@@ -218,7 +218,7 @@ impl Estimate {
             self.k
         );
         report.facts([
-            ("Estimated build time", format!("about {}", duration(self.build_seconds))),
+            ("Estimated build time", format!("about {}", duration_as(self.build_seconds, rough))),
             ("Estimated queries/s", speed),
         ]);
         report.text(format!(

@@ -8,12 +8,12 @@ use crate::{
     report::{Axis, Plot, format},
 };
 
-/// The first size tried; much below it, an index has no graph to time.
-const SMALLEST: usize = 250;
+/// The first size tried; an index of 128 vectors or fewer always scans.
+const SMALLEST: usize = 150;
 /// Sizes double until the graph is this many times faster than the scan, so that noise cannot undo its lead.
 const CLEAR_WIN: f64 = 2.0;
 /// Enough sizes to show a trend, however early the graph wins.
-const MIN_SIZES: usize = 4;
+const MIN_SIZES: usize = 6;
 
 /// An index on a random sample of the data.
 #[derive(Clone, Debug, Serialize)]

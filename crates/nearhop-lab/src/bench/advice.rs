@@ -1,6 +1,6 @@
 //! What to do about a bench's figures, in plain words.
 
-use nearhop::Storage;
+use nearhop::{MAX_EF, Storage};
 
 use super::{Bench, Build};
 use crate::report::format;
@@ -21,15 +21,24 @@ pub(super) fn advise(bench: &Bench) -> Vec<String> {
         None => build.sweep.last().map_or(0.0, |point| point.measured.accuracy.recall),
     };
     let Some(best) = bench.builds.iter().max_by(|a, b| merit(a).total_cmp(&merit(b))) else { return Vec::new() };
-    let advice = [
-        (bench.builds.len() > 1).then(|| winner(best)),
-        Some(target(bench, best)),
-        effort(bench, best),
-        construction(best),
-        contrast(bench),
-        memory(best),
-    ];
-    advice.into_iter().flatten().collect()
+    // Where the storage is what holds recall down, no advice on searching would help.
+    let searching = match lossy_storage(bench, best) {
+        Some(advice) => [Some(advice), None],
+        None => [Some(target(bench, best)), effort(bench, best)],
+    };
+    let building = [construction(best), contrast(bench), memory(best)];
+    let winner = (bench.builds.len() > 1).then(|| winner(best));
+    [winner].into_iter().chain(searching).chain(building).flatten().collect()
+}
+
+fn lossy_storage(bench: &Bench, build: &Build) -> Option<String> {
+    let (storage, goal, ceiling) = (build.stats.storage, build.stats.recall, bench.exact.accuracy.recall);
+    (storage != Storage::F32 && ceiling < goal && build.first_on_target().is_none()).then(|| {
+        format!(
+            "With vectors stored as {storage}, even an exact scan has recall {}, short of {goal}: use a wider storage.",
+            format::recall(ceiling)
+        )
+    })
 }
 
 fn winner(best: &Build) -> String {
@@ -88,7 +97,7 @@ fn has_levelled_off(curve: &[(usize, f64)]) -> bool {
 fn construction(build: &Build) -> Option<String> {
     let point = build.first_on_target().filter(|point| point.measured_speed_up >= 1.0)?;
     let (ef, used) = (point.ef, build.stats.ef_construction);
-    let wanted = ef.saturating_mul(2);
+    let wanted = MAX_EF.min(2 * ef);
     (used < wanted).then(|| {
         format!(
             "Build with an ef_construction of twice the ef you need: you need ef {ef}, so try {wanted}, not {used}."
@@ -98,6 +107,9 @@ fn construction(build: &Build) -> Option<String> {
 
 fn contrast(bench: &Bench) -> Option<String> {
     let contrast = bench.difficulty.relative_contrast;
+    if !contrast.is_finite() {
+        return Some("The queries are copies of stored vectors, which flatters any index: use others.".to_owned());
+    }
     (contrast < LOW_CONTRAST).then(|| {
         format!(
             "This data is hard for any index: a typical vector is only {} times as far from a query as the nearest. \
@@ -125,32 +137,39 @@ mod tests {
     use super::*;
     use crate::{BenchOptions, Generator, Shape};
 
-    /// The advice on a real bench whose sweep is then given these recalls and speed-up, so that no timing decides it.
-    fn advice_on(recalls: [f64; 2], speed_up: f64, target_recall: f64) -> String {
+    /// A real bench whose sweep is then given these recalls and this speed-up, so that no timing decides the advice.
+    fn bench_with(recalls: [f64; 2], speed_up: f64, change: fn(&mut Bench)) -> Bench {
         let data = Generator::new(Shape::Uniform, 4, 0).unwrap().dataset(200, 10, Metric::L2).unwrap();
-        let builds = vec![Settings::new(4, Metric::L2)];
-        let mut bench =
-            Bench::run(data, &BenchOptions { builds, k: 5, efs: vec![64, 128], repeats: 1 }, &|_| ()).unwrap();
-        bench.builds[0].target.accuracy.recall = target_recall;
+        let options = BenchOptions { builds: vec![Settings::new(4, Metric::L2)], k: 5, efs: vec![64, 128], repeats: 1 };
+        let mut bench = Bench::run(data, &options, &|_| ()).unwrap();
         for (point, recall) in bench.builds[0].sweep.iter_mut().zip(recalls) {
             (point.measured.accuracy.recall, point.measured_speed_up) = (recall, speed_up);
         }
-        advise(&bench).join("\n")
+        change(&mut bench);
+        bench
     }
 
     #[test]
     fn each_symptom_gets_its_own_advice() {
-        let phrases = ["raise m", "a larger ef", "try 256, not 200", "search exactly", "tune(queries)"];
         let cases = [
-            ([0.90, 0.91], 5.0, 0.99),
-            ([0.90, 0.97], 5.0, 0.99),
-            ([0.90, 0.995], 5.0, 0.99),
-            ([0.90, 0.995], 0.5, 0.99),
-            ([0.995, 1.0], 5.0, 0.8),
+            ("raise m", bench_with([0.9, 0.91], 5.0, |_| ())),
+            ("a larger ef", bench_with([0.9, 0.97], 5.0, |_| ())),
+            ("try 256, not 200", bench_with([0.9, 0.995], 5.0, |_| ())),
+            ("search exactly", bench_with([0.9, 0.995], 0.5, |_| ())),
+            ("tune(queries)", bench_with([1.0; 2], 5.0, |bench| bench.builds[0].target.accuracy.recall = 0.8)),
+            ("hard for any index", bench_with([1.0; 2], 5.0, |bench| bench.difficulty.relative_contrast = 1.2)),
+            ("copies", bench_with([1.0; 2], 5.0, |bench| bench.difficulty.relative_contrast = f64::INFINITY)),
+            (
+                "wider storage",
+                bench_with([0.9, 0.91], 5.0, |bench| {
+                    (bench.builds[0].stats.storage, bench.exact.accuracy.recall) = (Storage::I8, 0.91);
+                }),
+            ),
         ];
-        for ((recalls, speed_up, target_recall), expected) in cases.into_iter().zip(phrases) {
-            let advice = advice_on(recalls, speed_up, target_recall);
-            assert_eq!(phrases.into_iter().filter(|phrase| advice.contains(phrase)).collect::<Vec<_>>(), [expected]);
+        for (expected, bench) in &cases {
+            let advice = advise(bench).join(" ");
+            let given: Vec<_> = cases.iter().map(|case| case.0).filter(|phrase| advice.contains(phrase)).collect();
+            assert_eq!(given, [*expected]);
         }
     }
 }

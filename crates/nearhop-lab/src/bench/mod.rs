@@ -3,7 +3,7 @@
 mod advice;
 mod report;
 
-use nearhop::{Effort, Index, Metric, Result, Settings, Stats};
+use nearhop::{Effort, Index, MAX_EF, Metric, Result, Settings, Stats};
 use serde::Serialize;
 
 use crate::{
@@ -79,7 +79,7 @@ pub struct SweepPoint {
 impl Bench {
     pub fn run(data: Dataset, options: &BenchOptions, status: Status) -> Result<Self> {
         ensure(!options.builds.is_empty(), "there are no settings to measure")?;
-        ensure(!options.efs.contains(&0), "ef must be at least 1")?;
+        ensure(options.efs.iter().all(|ef| (1..=MAX_EF).contains(ef)), format!("ef must be from 1 to {MAX_EF}"))?;
         // A bad setting is refused now, not after the builds that come before it.
         options.builds.iter().try_for_each(|settings| data.fit(settings).validate())?;
         let first = &options.builds[0];

@@ -71,14 +71,12 @@ impl Bench {
             self.builds.iter().fold(Plot::new(title, x, y), line)
         };
         report.plots([
-            plot("Recall against speed", Axis::linear("recall"), Axis::log("queries/s"), |point| {
+            plot("Recall against speed", Axis::RECALL, Axis::log("queries/s"), |point| {
                 (point.measured.accuracy.recall, point.measured.timing.queries_per_second.median)
-            })
-            .level("exact scan", self.exact.timing.queries_per_second.median),
+            }),
             plot("Distances against ef", Axis::log("ef"), Axis::log("distances per query"), |point| {
                 (point.ef as f64, point.measured.accuracy.distances())
-            })
-            .level("exact scan", self.n as f64),
+            }),
         ]);
     }
 

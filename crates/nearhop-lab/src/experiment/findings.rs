@@ -116,7 +116,12 @@ fn layers(flat: &Case, layered: &Case) -> Finding {
             "On {} data, layers help latency far more than recall (by 5% or more, and twice as much, over all efs)",
             flat.data.name()
         ),
-        measured: format!("latency {}, recall {}", show(&time), show(&recall)),
+        measured: format!(
+            "latency {}, distances {}, recall {}",
+            show(&time),
+            show(&change(|point| &point.distances)),
+            show(&recall)
+        ),
         held: time.values.iter().zip(&recall.values).map(|(time, recall)| -time >= (2.0 * recall).max(0.05)).collect(),
     }
 }

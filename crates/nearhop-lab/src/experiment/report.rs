@@ -15,14 +15,17 @@ const BOTH: [Data; 2] = [Data::Uniform, Data::Clustered];
 #[derive(Clone, Copy)]
 struct Figure {
     name: &'static str,
+    axis: Axis,
     of: fn(&CasePoint) -> &Spread,
     format: fn(f64) -> String,
 }
 
-const RECALL: Figure = Figure { name: "recall", of: |point| &point.recall, format: recall };
-const DISTANCES: Figure = Figure { name: "distances", of: |point| &point.distances, format: whole };
-const TIME: Figure = Figure { name: "µs", of: |point| &point.seconds, format: micros };
-const TAIL: Figure = Figure { name: "p95/p50", of: |point| &point.p95_over_p50, format: number };
+const RECALL: Figure = Figure { name: "recall", axis: Axis::RECALL, of: |point| &point.recall, format: recall };
+const DISTANCES: Figure =
+    Figure { name: "distances", axis: Axis::log("distances per query"), of: |point| &point.distances, format: whole };
+const TIME: Figure = Figure { name: "µs", axis: Axis::log("µs"), of: |point| &point.seconds, format: micros };
+const TAIL: Figure =
+    Figure { name: "p95/p50", axis: Axis::linear("p95 / p50"), of: |point| &point.p95_over_p50, format: number };
 
 /// Cases to set side by side, each with its label.
 type Lineup<'a> = [(&'static str, &'a Case)];
@@ -151,8 +154,7 @@ impl Experiment {
             report.text(format!("On {} data, where a scan takes {}:", data.name(), duration(scan)));
             sweep_table(report, &lineup, &[], &[RECALL, TIME]);
             let title = format!("Recall against speed, {} data", data.name());
-            let plot =
-                Plot::new(title, Axis::linear("recall"), Axis::log("queries/s")).level("exact scan", scan.recip());
+            let plot = Plot::new(title, Axis::RECALL, Axis::log("queries/s")).level("exact scan", scan.recip());
             plots.push(lineup.iter().fold(plot, |plot, (name, case)| {
                 plot.line(*name, case.sweep.iter().map(|point| (point.recall.median, point.seconds.median.recip())))
             }));
@@ -168,14 +170,7 @@ impl Experiment {
         let mut rows: Vec<_> = sizes.iter().map(|&n| vec![count(n)]).collect();
         let mut plot = Scaling::plot(CROSSOVER_RECALL);
         for case in &self.crossovers {
-            let speed_up = |step| {
-                case.by_seed
-                    .iter()
-                    .filter_map(|seed| seed.sizes.get(step).and_then(|size: &crate::SizePoint| size.speed_up))
-                    .collect::<Spread>()
-                    .median
-            };
-            let speed_ups: Vec<f64> = (0..sizes.len()).map(speed_up).collect();
+            let speed_ups: Vec<f64> = (0..sizes.len()).map(|step| case.speed_up_at(step).median).collect();
             header.push(format!("{}\n{}", case.graph.name(), case.data.name()));
             rows.iter_mut().zip(&speed_ups).for_each(|(row, &speed_up)| row.push(times(speed_up)));
             let name = format!("{}, {}", case.graph.name(), case.data.name());
@@ -231,7 +226,7 @@ fn sweep_table(report: &mut Report, lineup: &Lineup, with_range: &[Figure], plai
 }
 
 fn sweep_plot(title: &str, lineup: &Lineup, figure: Figure) -> Plot {
-    lineup.iter().fold(Plot::new(title, Axis::log("ef"), Axis::linear(figure.name)), |plot, (name, case)| {
+    lineup.iter().fold(Plot::new(title, Axis::log("ef"), figure.axis), |plot, (name, case)| {
         plot.line(*name, case.sweep.iter().map(|point| (point.ef as f64, (figure.of)(point).median)))
     })
 }

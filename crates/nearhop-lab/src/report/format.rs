@@ -23,14 +23,18 @@ pub fn whole(value: f64) -> String {
 
 /// At least three significant digits.
 pub fn number(value: f64) -> String {
-    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 9.0) };
+    with_digits(value, 3.0)
+}
+
+fn with_digits(value: f64, digits: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { (digits - 1.0 - value.abs().log10().floor()).clamp(0.0, 9.0) };
     finite(value, || format!("{value:.*}", decimals as usize).separate_with_commas())
 }
 
 /// Two significant digits, for an estimate.
 pub fn rough(value: f64) -> String {
     let unit = 10f64.powf(value.log10().floor() - 1.0);
-    if unit < 1.0 { number(value) } else { whole((value / unit).round() * unit) }
+    with_digits((value / unit).round() * unit, 2.0)
 }
 
 pub fn recall(value: f64) -> String {
@@ -50,9 +54,13 @@ pub fn micros(seconds: f64) -> String {
 }
 
 pub fn duration(seconds: f64) -> String {
+    duration_as(seconds, number)
+}
+
+pub fn duration_as(seconds: f64, write: fn(f64) -> String) -> String {
     let units = [("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3)];
     let (name, unit) = units.into_iter().find(|&(_, unit)| seconds >= unit).unwrap_or(("µs", 1e-6));
-    finite(seconds, || format!("{} {name}", number(seconds / unit)))
+    finite(seconds, || format!("{} {name}", write(seconds / unit)))
 }
 
 pub fn bytes(value: f64) -> String {
@@ -66,7 +74,7 @@ mod tests {
     #[test]
     fn figures_keep_their_significant_digits() {
         assert_eq!([0.0, 0.01234, 25.84, 4059.4, f64::NAN].map(number), ["0", "0.0123", "25.8", "4,059", "-"]);
-        assert_eq!([1449.0, 96.4, 0.5].map(rough), ["1,400", "96", "0.500"]);
+        assert_eq!([1449.0, 96.4, 0.5].map(rough), ["1,400", "96", "0.50"]);
         assert_eq!([2e-5, 0.25, 90.0, 7200.0].map(duration), ["20.0 µs", "250 ms", "1.50 min", "2.00 h"]);
     }
 }

@@ -118,7 +118,7 @@ mod tests {
         report.list(&[text.to_owned()]);
         report.facts([(text, text.to_owned())]);
         report.table([text, text], [[text.to_owned(), text.to_owned()]]);
-        report.plots([Plot::new(text, Axis::log(text), Axis::linear(text)).line(text, [(1.0, 2.0), (3.0, 4.0)])]);
+        report.plots([Plot::new(text, Axis::log("x"), Axis::RECALL).line(text, [(1.0, 0.5), (3.0, 1.0)])]);
         report.degrees(text, &[1, 2, 3]);
         report
     }

@@ -83,10 +83,10 @@ impl Plot {
             .build_cartesian_2d(x, y)?;
         chart
             .configure_mesh()
-            .x_desc(&self.x.name)
-            .y_desc(&self.y.name)
-            .x_labels(7)
-            .y_labels(8)
+            .x_desc(self.x.name)
+            .y_desc(self.y.name)
+            .x_labels(6)
+            .y_labels(9)
             .x_label_formatter(&tick_label)
             .y_label_formatter(&tick_label)
             .label_style(("sans-serif", 15).into_font().color(&INK))
@@ -109,34 +109,50 @@ fn tick_label(value: &f64) -> String {
     format!("{value:.6}").trim_end_matches('0').trim_end_matches('.').separate_with_commas()
 }
 
+#[derive(Clone, Copy)]
 pub struct Axis {
-    name: String,
+    name: &'static str,
     scale: Scale,
 }
 
 impl Axis {
-    pub fn linear(name: &str) -> Self {
-        Self { name: name.to_owned(), scale: Scale::Linear }
+    pub const RECALL: Self = Self { name: "recall", scale: Scale::Recall };
+
+    pub const fn linear(name: &'static str) -> Self {
+        Self { name, scale: Scale::Linear }
     }
 
-    pub fn log(name: &str) -> Self {
-        Self { name: name.to_owned(), scale: Scale::Log }
+    pub const fn log(name: &'static str) -> Self {
+        Self { name, scale: Scale::Log }
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Scale {
     Linear,
     Log,
+    /// Logarithmic in the misses, so that 0.9, 0.99 and 0.999 are about evenly spaced.
+    Recall,
 }
 
 impl Scale {
+    /// Just above 1, which gives a perfect recall a place on the axis.
+    const RECALL_CEILING: f64 = 1.0003;
+
     fn apply(self, value: f64) -> f64 {
-        if self == Self::Log { value.log10() } else { value }
+        match self {
+            Self::Linear => value,
+            Self::Log => value.log10(),
+            Self::Recall => -(Self::RECALL_CEILING - value).log10(),
+        }
     }
 
     fn invert(self, position: f64) -> f64 {
-        if self == Self::Log { 10f64.powf(position) } else { position }
+        match self {
+            Self::Linear => position,
+            Self::Log => 10f64.powf(position),
+            Self::Recall => Self::RECALL_CEILING - 10f64.powf(-position),
+        }
     }
 }
 
@@ -164,18 +180,29 @@ impl Ranged for Extent {
         RangedCoordf64::from(self.low..self.high).map(&self.scale.apply(*value), pixels)
     }
 
-    /// On a logarithmic axis: 1, 2, 5 in each decade, or fewer if those crowd; even steps if the span is short.
+    /// The densest set of round values that is not crowded; even steps where the span is too short to hold two.
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        let ticks = |steps: &[f64]| -> Vec<f64> {
+        let in_each_decade = |steps: &[f64]| -> Vec<f64> {
             let decades = self.low.floor() as i32..=self.high.floor() as i32;
-            let all = decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade)));
-            all.filter(|tick| self.range().contains(tick)).collect()
+            decades.flat_map(|decade| steps.iter().map(move |step| step * 10f64.powi(decade))).collect()
         };
-        if self.scale == Scale::Linear || self.high - self.low < 1.0 {
-            return RangedCoordf64::from(self.range()).key_points(hint);
-        }
-        let choices = [&[1.0, 2.0, 5.0][..], &[1.0, 3.0], &[1.0]].map(ticks);
-        choices.into_iter().find(|ticks| ticks.len() <= hint.max_num_points()).unwrap_or_default()
+        let choices = match self.scale {
+            Scale::Linear => Vec::new(),
+            Scale::Log => vec![
+                in_each_decade(&[1.0, 2.0, 5.0]),
+                in_each_decade(&[1.0, 3.0]),
+                in_each_decade(&[1.0]),
+                in_each_decade(&[1.0]).into_iter().step_by(3).collect(),
+            ],
+            Scale::Recall => vec![
+                vec![0.0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0],
+                vec![0.0, 0.5, 0.9, 0.95, 0.99, 0.999, 1.0],
+                vec![0.0, 0.9, 0.99, 0.999, 1.0],
+            ],
+        };
+        let within = |ticks: Vec<f64>| ticks.into_iter().filter(|tick| self.range().contains(tick)).collect::<Vec<_>>();
+        let chosen = choices.into_iter().map(within).find(|ticks| (2..=hint.max_num_points()).contains(&ticks.len()));
+        chosen.unwrap_or_else(|| RangedCoordf64::from(self.range()).key_points(hint))
     }
 
     fn range(&self) -> Range<f64> {
