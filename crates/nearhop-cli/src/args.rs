@@ -1,5 +1,6 @@
 //! Options that several commands share.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::Result;
@@ -86,5 +87,18 @@ impl SettingsArgs {
     pub(crate) fn settings(&self, dim: usize, metric: Metric) -> Settings {
         let Self { m, ef_construction, recall, storage, seed, .. } = *self;
         Settings { m, ef_construction, recall, storage, seed, ..Settings::new(dim, metric) }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Threads {
+    /// Threads to use [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl Threads {
+    pub(crate) fn count(&self) -> Option<usize> {
+        self.threads.map(NonZeroUsize::get)
     }
 }

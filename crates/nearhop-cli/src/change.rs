@@ -8,7 +8,7 @@ use clap::Args;
 use nearhop::Index;
 use serde_json::json;
 
-use crate::args::{InputArgs, SettingsArgs};
+use crate::args::{InputArgs, SettingsArgs, Threads};
 use crate::files::{Writer, check_distinct, in_file, load_index};
 use crate::ingest::{Ingested, check_dim, ingest};
 use crate::keys::KeyKind;
@@ -21,9 +21,8 @@ pub(crate) struct Build {
     /// The index file to write
     #[arg(short, long, value_name = "INDEX")]
     output: PathBuf,
-    /// Threads to use [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     summary: Summary,
     #[command(flatten)]
@@ -43,7 +42,7 @@ impl Build {
         let opening = start.elapsed();
         let (dim, metric) = (reader.dim(), reader.metric(self.settings.metric)?);
         let index = Index::with_settings(self.settings.settings(dim, metric))?;
-        let Ingested { added, replaced, reading } = ingest(&index, reader, &self.input, self.threads)?;
+        let Ingested { added, replaced, reading } = ingest(&index, reader, &self.input, self.threads.count())?;
         Writer::lock(&self.output)?.save(&index)?;
 
         let (seconds, m) = (start.elapsed().as_secs_f64(), index.m());
@@ -68,9 +67,8 @@ pub(crate) struct Add {
     index: PathBuf,
     /// The vectors; without keys they are numbered on from the index's largest
     input: PathBuf,
-    /// Threads to use [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     summary: Summary,
     #[command(flatten)]
@@ -83,7 +81,7 @@ impl Add {
         let writer = Writer::lock(&self.index)?;
         let index = load_index(&self.index)?;
         check_dim(&index, &reader, &self.input)?;
-        let Ingested { added, replaced, .. } = ingest(&index, reader, &self.input, self.threads)?;
+        let Ingested { added, replaced, .. } = ingest(&index, reader, &self.input, self.threads.count())?;
         writer.save(&index)?;
 
         let (path, vectors) = (self.index.display(), index.len());

@@ -11,7 +11,7 @@ use clap::Args;
 use nearhop::{Effort, Filter, Index, KeySet};
 
 use self::format::Format;
-use crate::args::InputArgs;
+use crate::args::{InputArgs, Threads};
 use crate::files::{in_file, load_index};
 use crate::ingest::check_dim;
 use crate::keys::KeyKind;
@@ -50,9 +50,8 @@ pub(crate) struct Search {
     /// Leave the full vectors on disk, which opens faster and takes less memory
     #[arg(long)]
     mmap: bool,
-    /// Threads to use [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     reading: InputArgs,
 }
@@ -67,7 +66,7 @@ impl Search {
         let listed = listed.transpose()?.map(KeySet::from_iter);
         let filter =
             listed.as_ref().map(|keys| if self.allow.is_some() { Filter::Allow(keys) } else { Filter::Deny(keys) });
-        let options = nearhop::Search { effort: self.effort(), filter, threads: self.threads };
+        let options = nearhop::Search { effort: self.effort(), filter, threads: self.threads.count() };
 
         let k = self.k.get();
         let chunk_rows = CHUNK.div_ceil(k.min(index.len()).max(index.dim()));

@@ -3,9 +3,6 @@
 use crate::Result;
 use crate::error::{quoted, refuse};
 
-/// Without brackets, two numbers in a cell are more likely one number with a thousands separator.
-const SHORTEST_BARE_LIST: usize = 3;
-
 /// What a cell looks like. This is lenient, so that a column of badly written numbers is refused, not passed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
@@ -29,12 +26,10 @@ impl Look {
             Self::Decimal
         } else if let Some(list) = inside_brackets(cell).filter(|list| items(list).any(is_number)) {
             Self::List { length: items(list).count(), bracketed: true }
-        } else if items(cell).all(is_number) && items(cell).count() >= SHORTEST_BARE_LIST {
-            Self::List { length: items(cell).count(), bracketed: false }
-        } else if digits.starts_with(|c: char| c.is_ascii_digit())
-            && digits.chars().all(|c| c.is_ascii_digit() || ".,\u{a0}\u{202f}".contains(c))
-        {
+        } else if is_grouped(digits) {
             Self::Decimal
+        } else if items(cell).all(is_number) && items(cell).count() > 1 {
+            Self::List { length: items(cell).count(), bracketed: false }
         } else {
             Self::Text
         }
@@ -55,6 +50,15 @@ impl Look {
             _ => self.is_number().into(),
         }
     }
+}
+
+/// Whether this is one number with thousands separators, such as `1,234.5` or `1,234,567`, and so no list.
+fn is_grouped(digits: &str) -> bool {
+    let groups: Vec<_> = digits.splitn(6, ['.', ',', '\u{a0}', '\u{202f}']).collect();
+    let [first, middle @ .., last] = &groups[..] else { return false };
+    let numerals = groups.iter().all(|group| !group.is_empty() && group.bytes().all(|byte| byte.is_ascii_digit()));
+    let thousands = if middle.is_empty() { last.len() == 3 } else { middle.iter().all(|group| group.len() == 3) };
+    numerals && first.len() <= 3 && !first.starts_with('0') && thousands
 }
 
 /// A table keeps to one decimal mark, since `1.234` among decimal commas would be a thousand.

@@ -1,7 +1,7 @@
 //! Tells a table's titles and header from its data.
 
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 
 use super::cell::Look;
 use super::records::{Row, Sample};
@@ -24,6 +24,8 @@ pub struct Top<'a> {
     pub header: Header,
     /// Never empty.
     pub data: &'a [Row],
+    /// The line after the titles and the header.
+    pub first_line: u64,
     /// Cells in a typical row.
     pub width: usize,
 }
@@ -34,31 +36,31 @@ pub fn find<'a>(sample: &'a Sample, options: &Options, notes: &mut Vec<String>) 
     if spaced && let Some(top) = word2vec(rows) {
         return Ok(top);
     }
-    let width = typical_width(rows);
-    let typical = rows.iter().filter(|row| row.looks.len() == width).map(Row::numbers).max().unwrap_or(0);
-    let Some(start) = rows.iter().position(|row| is_data(row, typical)) else {
+    let typical = Typical::of(rows);
+    let Some(first_data) = rows.iter().position(|row| typical.could_be(row)) else {
         refuse!("there are no vectors in it: its first lines hold no rows of numbers");
     };
-    let (above, mut data) = rows.split_at(start);
-
-    // A separator at the end of each row may be missing from the header.
-    let filled = width - usize::from(data.iter().all(|row| row.look(width - 1) == Look::Empty));
-    let mut header = best_header(above, filled..=width, spaced).filter(|_| options.header != Some(false));
-    if header.is_none() && options.header.map_or_else(|| is_numbered_header(data, spaced, notes), Ok)? {
-        header = data.split_off_first();
+    let mut header = named_header(rows, typical, spaced).filter(|_| options.header != Some(false));
+    if header.is_none() && options.header.map_or_else(|| is_numbered_header(&rows[first_data..], spaced, notes), Ok)? {
+        header = Some(first_data);
     }
+
+    // Below a header, even a row without any number is data, and is refused as such.
+    let is_remark = |row: &&Row| row.record.is_comment() && !typical.could_be(row);
+    let start = header.map_or(first_data, |at| at + 1 + rows[at + 1..].iter().take_while(is_remark).count());
+    let (above, data) = rows.split_at(start);
     if data.is_empty() {
         return Err(crate::reader::no_vectors());
     }
-    let mut titles = above.iter().filter(|row| header.is_none_or(|header| header.record.line != row.record.line));
+    let mut titles = (0..start).filter(|&at| Some(at) != header).map(|at| rows[at].record.line);
     if let Some(first) = titles.next() {
-        let first = first.record.line;
         notes.push(match titles.next_back() {
             None => format!("line {first} is taken for a title"),
-            Some(last) => format!("the text on lines {first} to {} is taken for a title", last.record.line),
+            Some(last) => format!("the text on lines {first} to {last} is taken for a title"),
         });
     }
-    Ok(Top { header: header.map_or(Header::None, |row| Header::Names(names(row, spaced))), data, width })
+    let header = header.map_or(Header::None, |at| Header::Names(names(&rows[at], spaced)));
+    Ok(Top { header, data, first_line: above.last().map_or(1, |row| row.record.line + 1), width: typical.width })
 }
 
 fn word2vec(rows: &[Row]) -> Option<Top<'_>> {
@@ -67,42 +69,65 @@ fn word2vec(rows: &[Row]) -> Option<Top<'_>> {
     let width = usize::try_from(dim).ok()?.checked_add(1)?;
     // With one dimension, a matrix of two integer columns looks the same.
     let plausible = first.looks.len() == 2 && (dim > 1 || data.first()?.look(0) == Look::Text);
-    (plausible && !data.is_empty() && typical_width(data) == width).then_some(Top {
-        header: Header::Count(words),
-        data,
-        width,
-    })
+    let top = Top { header: Header::Count(words), data, first_line: first.record.line + 1, width };
+    (plausible && Typical::of(data).width == width).then_some(top)
 }
 
-/// The width of the rows that hold most of the numbers.
-fn typical_width(rows: &[Row]) -> usize {
-    let mut numbers = BTreeMap::new();
-    for row in rows {
-        *numbers.entry(row.looks.len()).or_insert(0) += row.numbers();
+/// What a row of data looks like.
+#[derive(Clone, Copy)]
+struct Typical {
+    width: usize,
+    numbers: usize,
+}
+
+impl Typical {
+    /// Goes by the width of the rows that hold most of the numbers.
+    fn of(rows: &[Row]) -> Self {
+        let mut by_width = BTreeMap::new();
+        for row in rows {
+            *by_width.entry(row.looks.len()).or_insert(0) += row.numbers();
+        }
+        let width = by_width.into_iter().max_by_key(|&(_, numbers)| numbers).map_or(0, |(width, _)| width);
+        Self { width, numbers: rows.iter().filter(|row| row.looks.len() == width).map(Row::numbers).max().unwrap_or(0) }
     }
-    numbers.into_iter().max_by_key(|&(_, numbers)| numbers).map_or(0, |(width, _)| width)
+
+    fn surely_is(self, row: &Row) -> bool {
+        row.looks.len() == self.width && 2 * row.numbers() > self.numbers
+    }
+
+    /// Generous, so that a faulty first row is refused as data, not passed over as a title.
+    fn could_be(self, row: &Row) -> bool {
+        let words = row.looks.iter().filter(|&&look| look == Look::Text).count();
+        let is_prose = row.record.is_comment() || words > 1 && row.looks.len() != self.width;
+        match row.numbers() {
+            0 => false,
+            numbers if numbers >= self.numbers => true,
+            _ if is_prose => false,
+            numbers => 2 * numbers >= self.numbers || words == 0 || row.has_fractions_or_lists(),
+        }
+    }
 }
 
-/// Generous, so that a faulty first row is refused as data, not passed over as a title.
-fn is_data(row: &Row, typical_numbers: usize) -> bool {
-    let is_comment = row.record.is_comment() && row.numbers() < typical_numbers;
-    let looks_like_data = 2 * row.numbers() >= typical_numbers
-        || !row.looks.contains(&Look::Text)
-        || row.looks.iter().any(|&look| look == Look::Decimal || look.is_list());
-    row.numbers() > 0 && looks_like_data && !is_comment
-}
-
-/// Of the rows above the data, the one that names the key column, else the most columns.
-fn best_header(above: &[Row], widths: RangeInclusive<usize>, spaced: bool) -> Option<&Row> {
-    let rank = |row| {
+/// Of the rows of text above the data, the one that is most like a header.
+fn named_header(rows: &[Row], typical: Typical, spaced: bool) -> Option<usize> {
+    let (above, data) = rows.split_at(rows.iter().position(|row| typical.surely_is(row))?);
+    // A separator at the end of each row may be missing from the header.
+    let trailing = data.iter().all(|row| row.look(typical.width - 1) == Look::Empty);
+    let widths = typical.width - usize::from(trailing)..=typical.width;
+    let rank = |(at, row): (usize, &Row)| {
         let names = names(row, spaced);
-        let named = names.iter().filter(|name| !name.is_empty()).count();
+        // Counts distinct names, since a row of `n/a` is no header.
+        let named = names.iter().filter(|name| !name.is_empty()).collect::<HashSet<_>>().len();
         let unnamed_index = names.first().is_some_and(String::is_empty);
         let fits = widths.contains(&names.len()) && (2 * named > names.len() || unnamed_index);
         let has_key = names.iter().any(|name| is_key_name(name));
-        (fits || has_key && !spaced && named > 1).then_some(((has_key, named), row))
+        // A blank line sets off a title more often than a header.
+        let touches_next = rows[at + 1].record.line == row.record.line + 1;
+        let fits = fits && (touches_next || !is_numbering(&rows[at + 1]));
+        (fits || has_key && !spaced && named > 1).then_some((has_key, touches_next, named, Reverse(at)))
     };
-    above.iter().filter_map(rank).max_by_key(|&(rank, _)| rank).map(|(_, row)| row)
+    let best = above.iter().enumerate().filter(|(_, row)| !typical.could_be(row)).filter_map(rank).max();
+    best.map(|(.., Reverse(at))| at)
 }
 
 /// Whether the first row of numbers is a header, like the 0, 1, 2, ... that pandas writes.
@@ -110,7 +135,7 @@ fn is_numbered_header(data: &[Row], spaced: bool, notes: &mut Vec<String>) -> Re
     let (first, rest) = (&data[0], &data[1..]);
     let Some(numbers) = integers(first) else { return Ok(false) };
     let names = names(first, spaced);
-    let counts_from_zero = numbers.iter().copied().eq(0..numbers.len() as u64);
+    let counts_from_zero = is_numbering(first);
     let has_key = names.iter().any(|name| is_key_name(name));
     if has_key && !spaced && numbers.is_sorted_by(|a, b| a < b) || counts_from_zero && first.look(0) == Look::Empty {
         return Ok(true);
@@ -118,7 +143,7 @@ fn is_numbered_header(data: &[Row], spaced: bool, notes: &mut Vec<String>) -> Re
     if !counts_from_zero {
         return Ok(false);
     }
-    let differs = rest.iter().flat_map(|row| &row.looks).any(|&look| look == Look::Decimal || look.is_list());
+    let differs = rest.iter().any(Row::has_fractions_or_lists);
     let long = numbers.len() >= LONG_NUMBERING;
     let line = first.record.line;
     if spaced && !(differs && long) {
@@ -130,6 +155,10 @@ fn is_numbered_header(data: &[Row], spaced: bool, notes: &mut Vec<String>) -> Re
         let problem = "this could be a vector or a numbered header; pass --header or --no-header";
         Err(Error::new(problem).at(Place::Line(line)))
     }
+}
+
+fn is_numbering(row: &Row) -> bool {
+    integers(row).is_some_and(|numbers| !numbers.is_empty() && numbers.iter().copied().eq(0..numbers.len() as u64))
 }
 
 /// The row's numbers, if all are whole and none is negative.

@@ -84,7 +84,7 @@ impl Layout {
         let dim = match vector {
             VectorCells::Spread(ref columns) => columns.len(),
             VectorCells::List(column) => {
-                top.data.iter().map(|row| row.look(column).count()).find(|&n| n > 0).unwrap_or(0)
+                top.data.iter().map(|row| row.look(column)).find(|look| look.is_list()).map_or(0, Look::count)
             }
         };
         if !options.queries {
@@ -102,7 +102,7 @@ impl Layout {
             _ => DecimalMark::Point,
         };
         let padded = cells().any(|cell| cell.trim_ascii().len() < cell.len());
-        let (names, first_line) = (columns.names, first.record.line);
+        let (names, first_line) = (columns.names, top.first_line);
         Ok(Self { names, vector, dim, key, words, promised_rows, first_line, decimal_mark, padded })
     }
 }

@@ -133,7 +133,11 @@ impl Row {
         self.looks.iter().map(|look| look.count()).sum()
     }
 
-    /// How well the dialect has split it: the numbers that it lays bare.
+    pub fn has_fractions_or_lists(&self) -> bool {
+        self.looks.iter().any(|&look| look == Look::Decimal || look.is_list())
+    }
+
+    /// How well the dialect has split it: the length of the vector that it lays bare.
     fn score(&self, dialect: Dialect) -> usize {
         let is_number = |look: &&Look| look.is_number();
         match self.looks[..] {
@@ -145,8 +149,10 @@ impl Row {
                 .count()
                 .max(self.looks.iter().rev().take_while(is_number).count()),
             // A whole line that has not been split at all.
-            [Look::List { bracketed: false, .. }] => 0,
-            _ => self.numbers(),
+            [only] if !matches!(only, Look::List { bracketed: true, .. }) => 0,
+            _ => {
+                self.looks.iter().map(|look| look.count()).fold(self.looks.iter().filter(is_number).count(), usize::max)
+            }
         }
     }
 }
@@ -171,7 +177,9 @@ impl Sample {
             let dialect = Dialect { separator, line_end };
             let (rows, bytes) = split(head.clone(), dialect);
             let score = rows.iter().map(|row| row.score(dialect)).sum();
-            if best.as_ref().is_none_or(|(best, _)| score > *best) {
+            // Spaces split a file with tabs too, and free the odd number in its keys and titles. So they must win clearly.
+            let wins = |best: usize| score > best && (!dialect.is_spaced() || score >= 2 * best);
+            if best.as_ref().is_none_or(|&(best, _)| wins(best)) {
                 let expected_rows = estimate_rows(path, rows.len(), bytes)?;
                 best = Some((score, Self { dialect, rows, expected_rows }));
             }

@@ -32,6 +32,8 @@ fn a_column_per_dimension() {
         ",0,1,2\n7,0.5,-1,2.25\n7,3,4.5,1000\n",
         "Unnamed: 0,0,1,2\n0,0.5,-1,2.25\n1,3,4.5,1000\n",
         "Embeddings of 2024,,,\n\n,0,1,2\n0,0.5,-1,2.25\n1,3,4.5,1000\n",
+        "3 numbers from model 1.5\n0.5 -1 2.25\n3 4.5 1000\n",
+        "Model, date, author\n\n0,1,2\n0.5,-1,2.25\n3,4.5,1000\n",
         "sep=;\nx;y;z\n0.5;-1;2.25\n3;4.5;1000\n",
         "text,x,y,z\n\"chapters 1 2 3 4 5; and, more\",0.5,-1,2.25\nb,3,4.5,1000\n",
         "5.0e-01 -1.0e+00 2.25e+00\n3.0e+00 4.5e+00 1.0e+03\n",
@@ -58,6 +60,12 @@ fn a_list_in_one_cell() {
 }
 
 #[test]
+fn a_bare_list_is_told_from_thousands() {
+    assert_eq!(read("a.csv", "id,v\na,1.5 2.5\nb,3 4\n").values, [1.5, 2.5, 3.0, 4.0]);
+    assert_refused("a.csv", "x,y\n0.5,\"1,234,567\"\n", "\"1,234,567\" is not a number");
+}
+
+#[test]
 fn integer_keys() {
     let texts = [
         "id,x,y,z\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
@@ -65,7 +73,7 @@ fn integer_keys() {
         "id,0,1,2\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
         "id,1,2,3\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
         ",id,v\n0,10,\"[0.5,-1,2.25]\"\n1,0,\"[3,4.5,1000]\"\n",
-        "My export\nid,x,y,z\n,kg,m,s\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
+        "My export\nDimensions,3\nVersion,1.5,,\nid,x,y,z\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
         "# id x y z\n10 0.5 -1 2.25\n0 3 4.5 1000\n",
     ];
     assert_reads(&texts, keys([10u64, 0]));
@@ -75,6 +83,7 @@ fn integer_keys() {
 fn text_keys_come_back_as_written() {
     assert_reads(&["id,x,y,z\n7,0.5,-1,2.25\n007,3,4.5,1000\n"], keys(["7", "007"]));
     assert_reads(&["id,x,y,z\n#a,0.5,-1,2.25\n\" a,\"\"\nb\",3,4.5,1000\n"], keys(["#a", " a,\"\nb"]));
+    assert_reads(&["Run 2\nid\tv\nk 0\t0.5 -1 2.25\nk 1\t3 4.5 1000\n"], keys(["k 0", "k 1"]));
     let unnamed = [
         "a,0.5,-1,2.25\nb,3,4.5,1000\n",
         ",0,1,2\na,0.5,-1,2.25\nb,3,4.5,1000\n",
@@ -156,6 +165,7 @@ fn nothing_is_passed_over_in_silence() {
         ["line 1 is taken for a title", "these columns are not used: \"name\""]
     );
     assert!(notes("x,y\n1,2\n,\n3,4\n")[0].contains("line 3"));
+    assert!(notes("x,y\n,\n3,4\n")[0].contains("line 2"));
     assert!(notes("1,0.5\n2,0.25\n")[0].contains("--key-column column1"));
     assert!(notes(",0,1\n0,0.5,1.5\n").is_empty());
 }
@@ -183,6 +193,8 @@ fn a_bad_row_is_named_by_its_line() {
 
 #[test]
 fn a_bad_first_row_is_not_taken_for_a_title() {
+    assert_refused("a.csv", "name,text,v\na,b,None\nc,d,[1 2]\n", "line 2");
+    assert_refused("a.csv", "id,v\n1,\n2,[1 2]\n", "line 2: the vector's length is 0");
     assert_refused("a.csv", "#N/A,1,2\n1,2,3\n4,5,6\n", "line 1");
     assert_refused("a.csv", "n/a,1.5,2.5\n1,2,3\n4,5,6\n", "line 1");
     assert_refused("a.csv", "1\n1,2,3\n4,5,6\n", "line 1: the row should have 3 cells");
