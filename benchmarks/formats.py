@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float32]
+Matrix = NDArray[np.floating]
 M, EF_CONSTRUCTION, K = 16, 200, 10
 
 
@@ -31,9 +31,9 @@ def write_fvecs(vectors: Matrix, path: Path) -> None:
     np.hstack([lengths.view(np.float32), vectors]).tofile(path)
 
 
-def write_hdf5(vectors: Matrix, path: Path) -> None:
+def write_hdf5(vectors: Matrix, path: Path, compression: str | None = None) -> None:
     with h5py.File(path, "w") as file:
-        file["train"] = vectors
+        file.create_dataset("train", data=vectors, compression=compression)
 
 
 def write_parquet(vectors: Matrix, path: Path) -> None:
@@ -50,8 +50,10 @@ WRITERS: dict[str, Callable[[Matrix, Path], object]] = {
     "fortran-f64.npy": lambda vectors, path: np.save(path, np.asfortranarray(vectors, np.float64)),
     "a.fvecs": write_fvecs,
     "a.hdf5": write_hdf5,
+    "gzip.hdf5": lambda vectors, path: write_hdf5(vectors, path, "gzip"),
     "a.safetensors": lambda vectors, path: safetensors.numpy.save_file({"vectors": vectors}, path),
     "a.parquet": write_parquet,
+    "f16.parquet": lambda vectors, path: write_parquet(vectors.astype(np.float16), path),
     "a.csv": lambda vectors, path: np.savetxt(path, vectors, fmt="%.9g", delimiter=","),
     "a.jsonl": write_jsonl,
 }

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import uuid
 
 import faiss
 import h5py
@@ -95,6 +96,14 @@ def frame(x):
     return pd.DataFrame({"text": WORDS, "embedding": x})
 
 
+def bfloat16(x, path):
+    """NumPy lacks the type, which is the upper half of a float32."""
+    safetensors.numpy.save_file({"x": (x.view("u4") >> 16).astype("u2")}, path)
+    content = path.read_bytes()
+    length = np.frombuffer(content, "<u8", 1) + 1
+    path.write_bytes(length.tobytes() + content[8:].replace(b'"U16"', b'"BF16"', 1))
+
+
 FLOAT_WRITERS = {
     "f64.npy": lambda x, p: np.save(p, x.astype("f8")),
     "long.npy": lambda x, p: np.save(p, x.astype(np.longdouble)),
@@ -131,6 +140,7 @@ SMALL_WRITERS = {
     "f2.hdf5": lambda x, p: hdf5(p, train=x.astype("f2")),
     "u1.hdf5": lambda x, p: hdf5(p, train=x.astype("u1")),
     "f2.safetensors": lambda x, p: safetensors.numpy.save_file({"x": x.astype("f2")}, p),
+    "bf16.safetensors": bfloat16,
     "a.bvecs": lambda x, p: vecs(x.astype("u1"), p),
     "a.ivecs": lambda x, p: vecs(x.astype("i4"), p),
     "a.u8bin": lambda x, p: big_ann(x.astype("u1"), p),
@@ -175,7 +185,14 @@ def word2vec(path):
 
 
 UNSIGNED = IDS.astype("u8") + 2**63
+UUIDS = [uuid.UUID(bytes=RNG.bytes(16)) for _ in range(ROWS)]
 KEYED = {
+    "uuids.parquet": (
+        [str(key) for key in UUIDS],
+        lambda p: pq.write_table(
+            pa.table({"id": pa.array([k.bytes for k in UUIDS], pa.uuid()), "v": lists(FLOATS)}), p
+        ),
+    ),
     "ids.parquet": (UNSIGNED, lambda p: pq.write_table(pa.table({"id": UNSIGNED, "v": lists(FLOATS)}), p)),
     "words.parquet": (WORDS, lambda p: pd.DataFrame({"v": list(FLOATS), "Key": WORDS}).to_parquet(p)),
     "ids.h5": (IDS, lambda p: hdf5(p, vectors=FLOATS, id=IDS)),
@@ -202,6 +219,14 @@ def test_an_ambiguous_file_lists_the_choices(tmp_path):
     for path in sorted(tmp_path.iterdir()):
         assert '--column with one of "a", "b"' in refusal(path)
         assert_holds(build(path, "--column", "b", "--key-column", "n", "--metric", "l2"), FLOATS, IDS)
+
+
+def test_nested_vectors_are_chosen_by_their_path(tmp_path):
+    nested = pa.StructArray.from_arrays([lists(SMALL), lists(FLOATS)], ["a", "b"])
+    pq.write_table(pa.table({"data": nested}), tmp_path / "x.parquet")
+    hdf5(tmp_path / "x.h5", **{"data/a": SMALL, "data/b": FLOATS})
+    for name, column in [("x.parquet", "data.b"), ("x.h5", "data/b")]:
+        assert_holds(build(tmp_path / name, "--column", column, "--metric", "l2"), FLOATS, range(ROWS))
 
 
 @pytest.mark.parametrize(

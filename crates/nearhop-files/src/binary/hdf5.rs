@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use hdf5_pure::{Dataset, Datatype, DatatypeByteOrder, File};
+use hdf5_pure::{ChunkCacheConfig, Dataset, DatasetAccessProperties, Datatype, DatatypeByteOrder, File};
 use nearhop::{Key, Metric};
 
 use super::element::Kind;
@@ -11,6 +11,9 @@ use super::matrix::{self, Array};
 use crate::error::{quoted, refuse};
 use crate::reader::{FileMetric, Input};
 use crate::{Error, Options, Result, Vectors, columns, format};
+
+/// h5py's chunks are tall and narrow. Keeping a band of them saves unpacking each again for the next few rows.
+const CHUNK_CACHE: ChunkCacheConfig = ChunkCacheConfig::new().with_max_bytes(48 << 20).with_max_slots(1024);
 
 impl From<hdf5_pure::Error> for Error {
     fn from(error: hdf5_pure::Error) -> Self {
@@ -64,7 +67,7 @@ struct Rows {
 
 impl Rows {
     fn open(file: &File, name: &str) -> Result<Self> {
-        let dataset = file.dataset(name)?;
+        let dataset = file.dataset_with_options(name, DatasetAccessProperties::new().with_chunk_cache(CHUNK_CACHE))?;
         let shape = match dataset.shape()?[..] {
             [rows] => (rows, 1),
             [rows, dim] => (rows, dim),

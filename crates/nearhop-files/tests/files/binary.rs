@@ -1,6 +1,6 @@
 use std::fs;
 
-use nearhop_files::{NpyWriter, Options, Place, Reader};
+use nearhop_files::{NpyWriter, Options, Place, Reader, read_benchmark};
 
 use crate::{assert_refused, keys, random_values, read, survives_damage, try_read};
 
@@ -69,6 +69,26 @@ fn the_npy_writer_holds_to_its_header() {
 fn word2vec_binary_has_words_for_keys() {
     let vectors = read("a.bin", word2vec());
     assert_eq!((vectors.values, vectors.keys), (vec![1.0, 2.0, 3.0, 4.0], keys(["cat", "7"])));
+}
+
+#[test]
+fn a_benchmark_file_has_queries_and_checked_ground_truth() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, other) = (folder.path().join("a.hdf5"), folder.path().join("a.npy"));
+    let with_truth = |truth: &[i32]| {
+        let mut file = hdf5_pure::FileBuilder::new();
+        file.create_dataset("train").with_f32_data(&random_values(6)).with_shape(&[3, 2]);
+        file.create_dataset("test").with_f32_data(&[1.0, 2.0]).with_shape(&[1, 2]);
+        file.create_dataset("neighbors").with_i32_data(truth).with_shape(&[1, 2]);
+        file.write(&path).unwrap();
+        read_benchmark(&path)
+    };
+    let benchmark = with_truth(&[2, 0]).unwrap().unwrap();
+    let truth = benchmark.truth.unwrap();
+    assert_eq!((benchmark.queries.values, truth.k, truth.rows), (vec![1.0, 2.0], 2, vec![2, 0]));
+    assert!(with_truth(&[2, 3]).unwrap_err().to_string().contains("names row 3"));
+    fs::write(&other, npy(&[1.0], 1)).unwrap();
+    assert!(read_benchmark(&other).unwrap().is_none());
 }
 
 #[test]
