@@ -45,13 +45,13 @@ impl Metric {
     /// What a vector is multiplied by before it is compared.
     #[inline]
     pub(crate) fn scale(self, vector: &[f32]) -> f32 {
-        if self == Metric::Cosine { unit_scale(vector) } else { 1.0 }
+        if self == Metric::Cosine { unit_scale(simd::dot(vector, vector)) } else { 1.0 }
     }
 
     /// Scales each row of `vectors` for comparing.
     pub(crate) fn prepare(self, vectors: &mut [f32], dim: usize) {
         if self == Metric::Cosine {
-            vectors.chunks_exact_mut(dim).for_each(|vector| simd::stretch(vector, 0.0, unit_scale(vector)));
+            vectors.chunks_exact_mut(dim).for_each(|vector| simd::stretch(vector, 0.0, self.scale(vector)));
         }
     }
 
@@ -77,29 +77,14 @@ impl Metric {
     }
 }
 
-#[inline]
-fn unit_scale(vector: &[f32]) -> f32 {
-    1.0 / simd::dot(vector, vector).max(f32::MIN_POSITIVE).sqrt()
+/// What scales a vector of squared length `length` to unit length.
+#[inline(always)]
+pub fn unit_scale(length: f32) -> f32 {
+    1.0 / length.max(f32::MIN_POSITIVE).sqrt()
 }
 
 /// The factor that [`Form::Inverted`] puts on a squared distance for an end of squared length `length`.
 #[inline(always)]
 pub fn inversion(length: f32) -> f32 {
     1.0 / (length + 1e-18)
-}
-
-impl Form {
-    /// The distance from a prepared `query` to a stored vector.
-    #[inline]
-    pub fn distance(self, query: &[f32], stored: &[f32]) -> f32 {
-        match self {
-            Form::Squared => simd::squared_distance(query, stored, 1.0),
-            Form::Angular => simd::squared_distance(query, stored, unit_scale(stored)),
-            Form::Dot => 0.0 - simd::dot(query, stored),
-            Form::Inverted => {
-                let weight = inversion(simd::dot(query, query)) * inversion(simd::dot(stored, stored));
-                (simd::squared_distance(query, stored, 1.0) * weight).min(1e37)
-            }
-        }
-    }
 }

@@ -29,8 +29,8 @@ pub enum Error {
     /// The operating system refused a file or memory.
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// The progress callback stopped the call. The index is valid, and [`keys`](crate::Index::keys) says what it holds.
-    #[error("stopped after adding {added} vectors")]
+    /// A callback stopped the call. The index is valid, and [`keys`](crate::Index::keys) says what it holds.
+    #[error("stopped by the caller, with {added} vectors added")]
     Interrupted {
         /// How many of the call's rows are in the index.
         added: usize,

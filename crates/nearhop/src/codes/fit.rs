@@ -19,6 +19,8 @@ const OUTLIER: f32 = 25.0;
 /// The sample rows whose neighbourhoods are measured, and the size of those.
 const PROBES: usize = 128;
 const NEIGHBOURS: usize = 20;
+/// Near neighbours are alike in the dropped components too, so their errors do not average out over more than this.
+const MOST_RESIDUAL_DIMS: f32 = 32.0;
 /// What a walk spends on a node apart from its code, in cache lines.
 const OVERHEAD_LINES: f32 = 2.0;
 /// At this error, in gaps between neighbours, a search costs twice what it would with perfect codes.
@@ -57,34 +59,14 @@ pub fn survey(mut sample: Vec<f32>, dim: usize, metric: Metric, random: &mut imp
         let (kept, residual_dims) = if lines == whole { (1.0, 1.0) } else { split(variances, dims, dim) };
         let shape = Shape { lines, variance, kept, residual_dims, gap: 2.0 / intrinsic_dim, error: 0.0 };
         let sine2 = 1.0 - (1.0 - near / 2.0).max(0.0).powi(2);
-        Shape {
-            error: 2.0 * noise::variance(&shape, dim, dims, sine2, 1.0 - kept).sqrt() / (shape.gap * near),
-            ..shape
-        }
+        let (rounding, dropped) = noise::variances(&shape, dim, dims, sine2, 1.0 - kept);
+        Shape { error: 2.0 * (rounding + dropped).sqrt() / (shape.gap * near), ..shape }
     });
     let cost = |shape: &Shape| (OVERHEAD_LINES + shape.lines as f32) * (1.0 + (shape.error / DOUBLING_ERROR).powi(2));
-    let shapes: Vec<_> = shapes.collect();
-    if std::env::var("NH_DEBUG").is_ok() {
-        for s in &shapes {
-            eprintln!(
-                "lid {intrinsic_dim} near {near} lines {} kept {} rd {} err {} cost {}",
-                s.lines,
-                s.kept,
-                s.residual_dims,
-                s.error,
-                cost(s)
-            );
-        }
-    }
-    let forced: Option<usize> = std::env::var("NH_LINES").ok().map(|s| s.parse().unwrap());
-    let codec = shapes
-        .into_iter()
-        .filter(|s| forced.is_none_or(|f| f == s.lines))
-        .min_by(|a, b| cost(a).total_cmp(&cost(b)))
-        .map(|shape| {
-            let components = components.filter(|_| shape.lines < whole);
-            Codec::new(metric, shape, mean, panels(components, dim, shape.lines, metric, random))
-        });
+    let codec = shapes.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|shape| {
+        let components = components.as_ref().filter(|_| shape.lines < whole);
+        Codec::new(metric, shape, mean, panels(components, dim, shape.lines, metric, random))
+    });
     Ok(Survey { intrinsic_dim, codec })
 }
 
@@ -96,7 +78,7 @@ fn standardise(sample: &mut Vec<f32>, dim: usize) -> (Vec<f32>, f32) {
             sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
         }
         let mean: Vec<f32> = sums.iter().map(|sum| (sum / (sample.len() / dim) as f64) as f32).collect();
-        let norms: Vec<f32> = sample.chunks_exact(dim).map(|row| simd::squared_distance(row, &mean, 1.0)).collect();
+        let norms: Vec<f32> = sample.chunks_exact(dim).map(|row| simd::squared_distance(row, &mean)).collect();
         (mean, norms)
     };
     let norms = measure(sample).1;
@@ -143,18 +125,18 @@ fn split(variances: &[f32], dims: usize, dim: usize) -> (f32, f32) {
     // What lies outside all the components is taken to be spread evenly.
     let outside = (1.0 - variances.iter().sum::<f32>()).max(0.0);
     let squares = simd::dot(trailing, trailing) + outside * outside / (dim - variances.len()).max(1) as f32;
-    (kept, ((1.0 - kept).powi(2) / squares.max(f32::MIN_POSITIVE)).clamp(1.0, dim as f32))
+    (kept, ((1.0 - kept).powi(2) / squares.max(f32::MIN_POSITIVE)).clamp(1.0, MOST_RESIDUAL_DIMS))
 }
 
 /// The leading components, or else the axes, rotated into the places of a code that its tail leaves free.
 fn panels(
-    components: Option<Components>,
+    components: Option<&Components>,
     dim: usize,
     lines: usize,
     metric: Metric,
     random: &mut impl Rng,
 ) -> Vec<Panel> {
-    let direction = |at: usize| match &components {
+    let direction = |at: usize| match components {
         Some(components) => components.directions.col_as_slice(at).to_vec(),
         None => (0..dim).map(|axis| f32::from(axis == at)).collect(),
     };

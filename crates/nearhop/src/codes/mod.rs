@@ -7,6 +7,7 @@
 mod basis;
 mod fit;
 mod noise;
+mod regions;
 
 pub use fit::{Survey, survey};
 pub use noise::Noise;
@@ -83,10 +84,9 @@ impl Codec {
         Self { metric, shape, mean_norm: simd::dot(&mean, &mean), mean, panels }
     }
 
-    /// Projects prepared `vectors`, and calls `each` with the row, its projection, and a query that lacks only values.
-    fn project(&self, vectors: &[f32], form: Form, mut each: impl FnMut(usize, &mut [f32], Query)) {
-        let (dim, width) = (self.mean.len(), PANEL * self.panels.len());
-        let count = vectors.len() / dim;
+    /// Projects prepared `vectors`. Returns the projections, one after another, and queries that lack only values.
+    fn project<'a>(&self, vectors: impl ExactSizeIterator<Item = &'a [f32]>, form: Form) -> (Vec<f32>, Vec<Query>) {
+        let (dim, width, count) = (self.mean.len(), PANEL * self.panels.len(), vectors.len());
         let (mut rows, mut centred) = (ByteRows::new(dim, count), vec![0.0; dim]);
         let mut centre = |vector: &[f32]| {
             let (multiple, weight) = match form {
@@ -101,24 +101,26 @@ impl Codec {
             rows.push(&mut centred);
             Query { norm, weight, offset, ..Query::default() }
         };
-        let queries: Vec<_> = vectors.chunks_exact(dim).map(&mut centre).collect();
+        let mut queries: Vec<_> = vectors.map(&mut centre).collect();
         let mut projected = vec![0.0; count * width];
         for (at, panel) in self.panels.iter().enumerate().filter(|_| count > 0) {
             simd::multiply(&rows, panel, &mut projected[at * PANEL..], width);
         }
-        for (row, (projected, query)) in projected.chunks_exact_mut(width).zip(queries).enumerate() {
-            let residual = (query.norm - simd::dot(projected, projected)).max(0.0);
-            each(row, projected, Query { residual, ..query });
+        for (query, projected) in queries.iter_mut().zip(projected.chunks_exact(width)) {
+            query.residual = (query.norm - simd::dot(projected, projected)).max(0.0);
         }
+        (projected, queries)
     }
 
-    /// Calls `each` with the row and the query of each prepared vector.
-    pub fn queries(&self, vectors: &[f32], form: Form, mut each: impl FnMut(usize, Query)) {
-        self.project(vectors, form, |row, projected, mut query| {
+    /// A query for each prepared vector.
+    pub fn queries<'a>(&self, vectors: impl ExactSizeIterator<Item = &'a [f32]>, form: Form) -> Vec<Query> {
+        let (mut projected, mut queries) = self.project(vectors, form);
+        for (query, projected) in queries.iter_mut().zip(projected.chunks_exact_mut(128 * self.shape.lines)) {
             query.resize(self.shape.lines);
             let rounding = simd::round_to_bytes(projected, 127.0, bytemuck::cast_slice_mut(&mut query.values));
-            each(row, Query { bias: 7.5 * rounding.sum as f32, step: rounding.step, ..query });
-        });
+            (query.bias, query.step) = (7.5 * rounding.sum as f32, rounding.step);
+        }
+        queries
     }
 
     /// Writes the codes of prepared `vectors`. Returns how many fit much worse than the data that was fitted.
@@ -126,7 +128,8 @@ impl Codec {
         let Shape { lines, variance, kept, .. } = self.shape;
         let (dim, tail_bytes) = (self.mean.len(), tail_bytes(self.metric));
         let (mut decoded, mut strangers) = (vec![0.0; 128 * lines], 0);
-        self.project(vectors, Form::Squared, |row, projected, query| {
+        let (projected, queries) = self.project(vectors.chunks_exact(dim), Form::Squared);
+        for (row, (projected, query)) in projected.chunks_exact(128 * lines).zip(queries).enumerate() {
             let (vector, code) = (&vectors[row * dim..][..dim], &mut codes[row * lines..][..lines]);
             let energy = simd::dot(projected, projected);
             let step = STEP * (energy / code_dims(lines, self.metric) as f32).sqrt();
@@ -136,7 +139,7 @@ impl Codec {
             code[lines - 1].0[64 - tail_bytes..].copy_from_slice(&bytemuck::bytes_of(&tail)[12 - tail_bytes..]);
             strangers +=
                 usize::from(query.norm > 3.0 * variance || query.residual > (2.0 * (1.0 - kept) + 0.03) * variance);
-        });
+        }
         strangers
     }
 }
@@ -166,20 +169,22 @@ impl Codes {
 
     /// Replaces `out` with the estimated distance to each node.
     #[inline]
-    pub fn score(&self, query: &Query, form: Form, nodes: &[u32], out: &mut Vec<f32>) {
+    pub fn score(&self, query: &Query, form: Form, nodes: &[u32], upcoming: &[u32], out: &mut Vec<f32>) {
         let &Query { ref values, bias, step, norm, weight, offset, .. } = query;
         let (codes, mean_norm) = (self.rows.all(), self.codec.mean_norm);
         let dot = move |raw: f32, scale: f32| (raw - bias) * step * scale;
         match form {
             Form::Squared | Form::Angular => {
-                simd::score_codes(values, codes, nodes, out, move |raw, [_, other, scale]| {
-                    norm + other - 2.0 * dot(raw, scale)
+                simd::score_codes(values, codes, nodes, upcoming, out, move |raw, [_, other, scale]| {
+                    (norm + other) - (raw - bias) * (2.0 * step * scale)
                 })
             }
-            Form::Inverted => simd::score_codes(values, codes, nodes, out, move |raw, [length, other, scale]| {
-                (norm + other - 2.0 * dot(raw, scale)) * weight * inversion(length)
-            }),
-            Form::Dot => simd::score_codes(values, codes, nodes, out, move |raw, [length, other, scale]| {
+            Form::Inverted => {
+                simd::score_codes(values, codes, nodes, upcoming, out, move |raw, [length, other, scale]| {
+                    (norm + other - 2.0 * dot(raw, scale)) * weight * inversion(length)
+                })
+            }
+            Form::Dot => simd::score_codes(values, codes, nodes, upcoming, out, move |raw, [length, other, scale]| {
                 -(dot(raw, scale) + offset + weight * (length - other + mean_norm) / 2.0)
             }),
         }

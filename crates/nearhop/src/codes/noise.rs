@@ -9,41 +9,59 @@ const ROUNDING: f32 = 0.0116;
 /// The same for rounding the query and the vector to bytes before they are projected.
 const BYTE_ROUNDING: f32 = 1e-4;
 
+/// The share of the modelled error from dropped components that is there for most queries; the rest is a long tail.
+const USUAL_DROPPED: f32 = 0.2;
+
 /// The scale of errors and of true differences around one distance, in that distance's units.
 #[derive(Clone, Copy)]
 pub struct Noise {
-    /// The standard deviation of an estimate.
+    /// The standard deviation of an estimate, and what that is for most queries.
     pub sigma: f32,
+    pub usual_sigma: f32,
     /// How much distance would grow as rank grows e-fold, were the neighbourhood typical of the data.
     pub gap: f32,
+    /// One minus the cosine between the query and the node, seen from the mean.
+    pub turn: f32,
 }
 
-/// The variance of an estimated dot product of two unit vectors.
+/// The variance of an estimated dot product of two unit vectors: from rounding, and from dropped components.
 ///
 /// A code's error is at right angles to its vector, so it shrinks with the `sine²` of the angle between the two.
 /// `residual` is the share of the query that the projection drops.
-pub(super) fn variance(shape: &Shape, dim: usize, code_dims: usize, sine2: f32, residual: f32) -> f32 {
+pub(super) fn variances(shape: &Shape, dim: usize, code_dims: usize, sine2: f32, residual: f32) -> (f32, f32) {
     let dropped = residual * sine2.min(residual.max(1.0 - shape.kept)) / shape.residual_dims;
-    sine2 * ROUNDING / code_dims as f32 + dropped + BYTE_ROUNDING / dim as f32
+    (sine2 * ROUNDING / code_dims as f32 + BYTE_ROUNDING / dim as f32, dropped)
 }
 
 impl Codes {
     /// The noise around `node`, whose exact `distance` from the query is known.
     pub fn noise(&self, query: &Query, form: Form, node: u32, distance: f32) -> Noise {
         let ([length, norm, _], codec) = (simd::tail(self.rows.row(node)), &self.codec);
-        // Every form is `base - slope * dot`, where `dot` is the dot product of the centred vectors.
-        let (base, slope) = match form {
-            Form::Squared | Form::Angular => (query.norm + norm, 2.0),
-            Form::Inverted => {
-                ((query.norm + norm) * query.weight * inversion(length), 2.0 * query.weight * inversion(length))
-            }
-            Form::Dot => (-(query.offset + query.weight * (length - norm + codec.mean_norm) / 2.0), 1.0),
+        // Every form is `slope * (base - dot)`, where `dot` is the dot product of the centred vectors.
+        let (slope, base) = match form {
+            Form::Squared | Form::Angular => (2.0, (query.norm + norm) / 2.0),
+            Form::Inverted => (2.0 * query.weight * inversion(length), (query.norm + norm) / 2.0),
+            Form::Dot => (1.0, -(query.offset + query.weight * (length - norm + codec.mean_norm) / 2.0)),
         };
         let reach = (slope * query.norm.sqrt() * norm.sqrt()).max(f32::MIN_POSITIVE);
-        let cosine = ((base - distance) / reach).clamp(-1.0, 1.0);
+        let cosine = ((slope * base - distance) / reach).clamp(-1.0, 1.0);
         let (dims, residual) =
             (code_dims(codec.shape.lines, codec.metric), query.residual / query.norm.max(f32::MIN_POSITIVE));
-        let variance = variance(&codec.shape, codec.mean.len(), dims, 1.0 - cosine * cosine, residual);
-        Noise { sigma: reach * variance.sqrt(), gap: codec.shape.gap * reach * (1.0 - cosine) }
+        let (rounding, dropped) = variances(&codec.shape, codec.mean.len(), dims, 1.0 - cosine * cosine, residual);
+        Noise {
+            sigma: reach * (rounding + dropped).sqrt(),
+            usual_sigma: reach * (rounding + USUAL_DROPPED * dropped).sqrt(),
+            gap: codec.shape.gap * reach * (1.0 - cosine),
+            turn: 1.0 - cosine,
+        }
+    }
+
+    /// One minus the estimated cosine between two nodes, seen from the mean.
+    pub fn turn(&self, from: u32, to: u32) -> f32 {
+        let (mut query, mut distance) = (Query::default(), Vec::new());
+        self.aim(&mut query, from);
+        self.score(&query, Form::Squared, &[to], &[], &mut distance);
+        let [_, norm, _] = simd::tail(self.rows.row(to));
+        1.0 - (query.norm + norm - distance[0]) / (2.0 * query.norm.sqrt() * norm.sqrt())
     }
 }

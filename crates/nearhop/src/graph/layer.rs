@@ -26,7 +26,7 @@ impl Layer {
         self.positions.len() < self.nodes.len()
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn row(&self, node: u32) -> &[u32] {
         &self.rows[self.positions[&node] as usize * self.m..][..self.m]
     }

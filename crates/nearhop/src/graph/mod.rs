@@ -8,7 +8,7 @@ pub use layer::Layer;
 pub use tree::{NO_PARENT, Tree};
 
 use crate::Result;
-use crate::memory::{Bits, Rows, prefetch};
+use crate::memory::{Bits, Fetcher, Rows, prefetch};
 
 /// A walk starts by scoring every node of the lowest layer that has at most this many.
 /// More cost time; fewer leave small, far clusters without a way in.
@@ -57,14 +57,17 @@ impl Graph {
         self.upper.iter().take_while(|layer| layer.contains(node)).count()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, node: u32, layer: usize) -> &[u32] {
         if layer == 0 { self.base.row(node) } else { self.upper[layer - 1].row(node) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, node: u32, layer: usize) {
-        prefetch(self.row(node, layer));
+        match layer {
+            0 => Fetcher::new(self.base.all(), self.base.width(), usize::MAX).fetch(node),
+            _ => prefetch(self.row(node, layer)),
+        }
     }
 
     pub fn links(&self, node: u32, layer: usize) -> &[u32] {

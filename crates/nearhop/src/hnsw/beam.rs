@@ -66,8 +66,7 @@ impl Beam {
         let (mut part, mut rest) = nodes.split_at(nodes.len().min(8));
         while !part.is_empty() {
             let (next, after) = rest.split_at(rest.len().min(PART));
-            space.prefetch(probe, next);
-            space.score(probe, part, &mut distances);
+            space.score(probe, part, next, &mut distances);
             self.offer(part, &distances, admit);
             (part, rest) = (next, after);
         }
@@ -115,6 +114,11 @@ impl Beam {
     #[inline]
     pub fn node(&self, position: usize) -> u32 {
         self.entry(position).node()
+    }
+
+    #[inline]
+    pub fn distance(&self, position: usize) -> f32 {
+        self.entry(position).distance()
     }
 
     /// All its nodes, rejected ones too, with their distances, nearest first.

@@ -20,6 +20,9 @@ use crate::graph::{Graph, MAX_LEVEL};
 /// How many of its nearest nodes a newcomer tries as its parent.
 const PARENTS_TRIED: usize = 64;
 
+/// The tuned rule prunes a row until one place in this many is free, so that the next few links cost no pruning.
+const SPARE_PARTS: usize = 7;
+
 /// The paper's ⌊-ln(u) · mL⌋ with mL = 1 / ln M: each further layer has a chance of 1 in `m`.
 pub fn draw_level(random: &mut impl Rng, m: usize) -> usize {
     (0..MAX_LEVEL).take_while(|_| random.random_ratio(1, m as u32)).count()
@@ -54,7 +57,8 @@ impl<S: Space> Linker<'_, S> {
         let Self { graph, space, rule, ef } = *self;
         let present = |node| !graph.removed.contains(node);
         let admit = (!graph.removed.is_empty()).then_some(&present as _);
-        let course = Course { graph, ef, level: 0, admit, wide_start: rule == Rule::Tuned, hidden: None };
+        let course =
+            Course { graph, ef, level: 0, admit, wide_start: rule == Rule::Tuned, hidden: None, horizon: None };
         let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
         let mut probes = space.probes(&nodes[part.clone()]);
         let mut newcomers: Vec<_> = part.clone().map(|at| Newcomer::new(nodes[at], levels[at])).collect();
@@ -126,7 +130,8 @@ impl<S: Space> Linker<'_, S> {
             }
             if links.len() > graph.capacity(layer) {
                 let exact = graph.tight.contains(node) || sources.clone().any(|source| source.tight);
-                let mut pruned = selector.reselect(node, &links, graph.capacity(layer), exact);
+                let spare = if self.rule == Rule::Tuned { graph.capacity(layer) / SPARE_PARTS } else { 0 };
+                let mut pruned = selector.reselect(node, &links, graph.capacity(layer) - spare, exact);
                 graph.keep_tree_links(node, layer, &links, &mut pruned);
                 relinks.push(node, layer, &pruned);
             } else {

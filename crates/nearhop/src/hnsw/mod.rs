@@ -11,17 +11,19 @@ pub use beam::{Admit, Beam};
 pub use insert::{Linker, Newcomer, draw_level};
 pub use repair::Sweep;
 pub use select::Relinks;
-pub use walk::{Course, interleave};
+pub use walk::{Course, Horizon, interleave};
+
+use crate::memory::Fetcher;
 
 /// Distances from a probe, which stands for a query or a node, to many nodes at once.
 pub trait Space: Sync {
     type Probe: Default;
 
-    /// Starts reading what [`Self::score`] will need.
-    fn prefetch(&self, probe: &Self::Probe, nodes: &[u32]);
+    /// Starts reading what [`Self::score`] will need of a node.
+    fn fetcher(&self, probe: &Self::Probe) -> Fetcher;
 
     /// Replaces `distances` with the distance to each node. They may be estimates.
-    fn score(&self, probe: &mut Self::Probe, nodes: &[u32], distances: &mut Vec<f32>);
+    fn score(&self, probe: &mut Self::Probe, nodes: &[u32], upcoming: &[u32], distances: &mut Vec<f32>);
 
     /// Probes for nodes that are about to be inserted.
     fn probes(&self, nodes: &[u32]) -> Vec<Self::Probe>;

@@ -12,47 +12,65 @@ const HUB_SHARE: f32 = 0.85;
 /// ...so it covers only those that are this much closer to it.
 const HUB_SLACK: f32 = 2.0;
 
+/// Candidates are taken up this many at a time, since the nearest often fill the row.
+const WINDOW: usize = 72;
+
 /// Chooses links, keeping its buffers from one node to the next.
 pub struct Selector<'a, S: Space> {
     space: &'a S,
     rule: Rule,
-    probe: S::Probe,
-    /// The candidates, nearest first, and their distances from the node.
+    /// A probe and a slack for each link kept.
+    kept: Vec<(S::Probe, f32)>,
+    /// The links kept, then the candidates that none of them covers, with their distances from the node.
     nodes: Vec<u32>,
     distances: Vec<f32>,
     between: Vec<f32>,
-    covered: Vec<u64>,
+    own: S::Probe,
     ranking: Vec<u64>,
 }
 
 impl<'a, S: Space> Selector<'a, S> {
     pub fn new(space: &'a S, rule: Rule) -> Self {
-        let (probe, nodes, distances, between, covered, ranking) = Default::default();
-        Self { space, rule, probe, nodes, distances, between, covered, ranking }
+        let (kept, nodes, distances, between, own, ranking) = Default::default();
+        Self { space, rule, kept, nodes, distances, between, own, ranking }
     }
 
     /// Up to `limit` links among `candidates`, which come nearest first.
-    pub fn select(&mut self, candidates: impl Iterator<Item = (u32, f32)>, limit: usize, exact: bool) -> Vec<u32> {
+    pub fn select(&mut self, mut candidates: impl Iterator<Item = (u32, f32)>, limit: usize, exact: bool) -> Vec<u32> {
+        if self.rule == Rule::Nearest {
+            return candidates.take(limit).map(|(node, _)| node).collect();
+        }
+        self.kept.resize_with(self.kept.len().max(limit), Default::default);
         self.nodes.clear();
         self.distances.clear();
-        for (node, distance) in candidates {
-            self.nodes.push(node);
-            // Above zero, so that a link covers its own twins.
-            self.distances.push(distance.max(f32::MIN_POSITIVE));
+        let mut kept = 0;
+        while kept < limit {
+            for (node, distance) in candidates.by_ref().take(WINDOW) {
+                self.nodes.push(node);
+                // Above zero, so that a link covers its own twins.
+                self.distances.push(distance.max(f32::MIN_POSITIVE));
+            }
+            let window = self.nodes.len() - kept;
+            if window == 0 {
+                break;
+            }
+            (0..kept).for_each(|link| self.drop_covered(link, kept, None));
+            while kept < limit.min(self.nodes.len()) {
+                kept += 1;
+                if kept < limit {
+                    self.space.aim(&mut self.kept[kept - 1].0, self.nodes[kept - 1], exact);
+                    self.drop_covered(kept - 1, kept, Some(window));
+                }
+            }
         }
-        let (offered, mut kept) = (self.nodes.len(), 0);
-        while self.rule != Rule::Nearest && kept + 1 < limit.min(self.nodes.len()) {
-            kept += 1;
-            self.drop_covered(kept, offered, exact);
-        }
-        self.nodes[..limit.min(self.nodes.len())].to_vec()
+        self.nodes[..kept].to_vec()
     }
 
     /// Up to `limit` links for `node` among `candidates`, which come in any order.
     pub fn reselect(&mut self, node: u32, candidates: &[u32], limit: usize, exact: bool) -> Vec<u32> {
-        self.space.aim(&mut self.probe, node, exact);
-        self.space.prefetch(&self.probe, candidates);
-        self.space.score(&mut self.probe, candidates, &mut self.between);
+        self.space.aim(&mut self.own, node, exact);
+        self.space.fetcher(&self.own).fetch_all(candidates);
+        self.space.score(&mut self.own, candidates, &[], &mut self.between);
         // Non-negative floats order as their bits do.
         let rank =
             |(&node, distance): (&u32, &f32)| u64::from(distance.max(0.0).abs().to_bits()) << 32 | u64::from(node);
@@ -66,25 +84,25 @@ impl<'a, S: Space> Selector<'a, S> {
         links
     }
 
-    /// Drops the candidates after the first `kept` that are closer to the last of those than to the node.
-    fn drop_covered(&mut self, kept: usize, offered: usize, exact: bool) {
-        self.space.aim(&mut self.probe, self.nodes[kept - 1], exact);
-        self.space.score(&mut self.probe, &self.nodes[kept..], &mut self.between);
-        let mut cover = |slack| simd::compare(&self.between, slack, &self.distances[kept..], &mut self.covered);
-        if self.rule == Rule::Diverse {
-            cover(1.0);
-        } else if cover(SLACK) as f32 > HUB_SHARE * offered as f32 {
-            cover(HUB_SLACK);
+    /// Drops the candidates from position `first` on that are closer to a kept `link` than to the node.
+    /// A new link's slack is settled on the `window` of candidates that it came with.
+    fn drop_covered(&mut self, link: usize, first: usize, window: Option<usize>) {
+        let (probe, slack) = &mut self.kept[link];
+        let (nodes, distances) = (&mut self.nodes[first..], &mut self.distances[first..]);
+        self.space.score(probe, nodes, &[], &mut self.between);
+        if let Some(window) = window {
+            let most = (HUB_SHARE * window as f32) as usize;
+            *slack = match self.rule {
+                Rule::Tuned if nodes.len() > most && simd::count_less(&self.between, SLACK, distances) > most => {
+                    HUB_SLACK
+                }
+                Rule::Tuned => SLACK,
+                _ => 1.0,
+            };
         }
-        let (mut end, len) = (kept, self.nodes.len());
-        for (word, covered) in self.covered.iter().enumerate() {
-            for at in simd::ones(!covered).map(|bit| kept + 64 * word + bit).take_while(|&at| at < len) {
-                (self.nodes[end], self.distances[end]) = (self.nodes[at], self.distances[at]);
-                end += 1;
-            }
-        }
-        self.nodes.truncate(end);
-        self.distances.truncate(end);
+        let len = first + simd::drop_less(&self.between, *slack, distances, nodes);
+        self.nodes.truncate(len);
+        self.distances.truncate(len);
     }
 }
 

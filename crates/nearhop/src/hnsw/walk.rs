@@ -1,15 +1,25 @@
 //! The one walk: greedy descent, then a beam search (algorithms 2 and 5 of the paper), cut into resumable steps.
 
 use std::cell::RefCell;
+use std::ops::RangeInclusive;
 
 use super::visited::Visited;
 use super::{Admit, Beam, Space};
 use crate::graph::Graph;
 
-/// Nodes expanded per step. More keep more reads in flight, and waste more on nodes that soon leave the beam.
-const STRIDE: usize = 2;
+/// Nodes expanded per step, and one more for each `PLACES_PER_STRIDE` of the beam. More keep more reads in flight and
+/// share each step's overhead, but waste work on nodes that soon leave the beam.
+const STRIDE: RangeInclusive<usize> = 2..=6;
+const PLACES_PER_STRIDE: usize = 64;
 /// Walks that a thread steps in turn, so that one's reads overlap another's arithmetic.
 const LANES: usize = 3;
+
+/// Once the beam is full, nodes are expanded only up to `factor` times the distance at this `rank` in it.
+#[derive(Clone, Copy)]
+pub struct Horizon {
+    pub rank: usize,
+    pub factor: f32,
+}
 
 /// What a walk is to do.
 #[derive(Clone, Copy)]
@@ -23,6 +33,7 @@ pub struct Course<'a> {
     pub wide_start: bool,
     /// A node that the walk treats as absent.
     pub hidden: Option<u32>,
+    pub horizon: Option<Horizon>,
 }
 
 impl<'a> Course<'a> {
@@ -63,26 +74,35 @@ impl Walk {
     #[inline]
     pub fn step<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) -> bool {
         let fetched = self.fetching..self.visited.order().len();
-        let mut expanded = 0;
-        for position in self.beam.unexpanded().take(STRIDE) {
-            self.visited.visit(course.graph.row(self.beam.expand(position), self.layer));
+        let stride = (STRIDE.start() + course.ef / PLACES_PER_STRIDE).min(*STRIDE.end());
+        let horizon = course.horizon.filter(|_| self.layer == 0 && self.beam.is_full());
+        let horizon = horizon.map_or(f32::INFINITY, |horizon| horizon.factor * self.beam.distance(horizon.rank).abs());
+        let (mut rows, mut expanded) = ([(&[][..], 0); *STRIDE.end()], 0);
+        for position in self.beam.unexpanded().take(stride) {
+            if self.beam.distance(position) > horizon {
+                break;
+            }
+            let node = self.beam.expand(position);
+            rows[expanded] = (course.graph.row(node, self.layer), node);
             expanded += 1;
         }
+        self.visited.visit_rows(&rows[..expanded]);
         self.fetching = fetched.end;
-        space.prefetch(probe, &self.visited.order()[fetched.end..]);
+        let (nodes, upcoming) = self.visited.order()[fetched.start..].split_at(fetched.len());
 
-        if !fetched.is_empty() {
-            let nodes = &self.visited.order()[fetched];
-            space.score(probe, nodes, &mut self.distances);
+        if !nodes.is_empty() {
+            space.score(probe, nodes, upcoming, &mut self.distances);
             self.beam.offer(nodes, &self.distances, course.on(self.layer).1);
             self.scored += nodes.len();
-        } else if expanded == 0 {
+        } else if expanded > 0 {
+            space.fetcher(probe).fetch_all(upcoming);
+        } else {
             if self.layer <= course.level {
                 return false;
             }
             self.enter(course, self.layer - 1);
         }
-        for position in self.beam.unexpanded().take(STRIDE) {
+        for position in self.beam.unexpanded().take(stride) {
             course.graph.prefetch(self.beam.node(position), self.layer);
         }
         true

@@ -1,22 +1,27 @@
 //! Adding vectors: checking a call, then storing and linking its rows a round at a time.
 
+use std::ops::ControlFlow;
+
 use hashbrown::HashSet;
 use rand::seq::SliceRandom;
 
 use super::Index;
 use super::state::{Purpose, State};
 use super::write::Writer;
+use crate::codes::Codes;
 use crate::crew::{Crew, Progress};
 use crate::error::require;
 use crate::hnsw::{Newcomer, draw_level};
-use crate::memory::Line;
+use crate::memory::{Line, Rows};
 use crate::store::Copies;
-use crate::{Key, MAX_VECTORS, Result, Storage, simd};
+use crate::{Error, Key, MAX_VECTORS, Result, Storage, simd};
 
 /// A round adds at most one node for this many in the graph, since its members cannot walk through each other...
 const NODES_PER_NEWCOMER: usize = 32;
 /// ...within these limits. Larger rounds keep more threads busy; smaller ones hold up searches and Ctrl-C for less.
 const ROUND_ROWS: std::ops::RangeInclusive<usize> = 32..=1024;
+/// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
+const MOST_WAVE_ROWS: usize = 1 << 20;
 /// The values in a round, and in a part of an index that is being merged.
 const ROUND_VALUES: usize = 1 << 19;
 const MERGE_VALUES: usize = 1 << 24;
@@ -76,6 +81,11 @@ impl Index {
 
     /// Adds every vector of `other` under its key, replacing any that this index has under the same key.
     pub fn merge(&self, other: &Index) -> Result<()> {
+        self.merge_with(other, &mut |_, _| ControlFlow::Continue(()))
+    }
+
+    /// [`merge`](Self::merge), reporting progress as [`Add::progress`] does.
+    pub fn merge_with(&self, other: &Index, progress: Progress) -> Result<()> {
         require!(
             (self.dim, self.metric) == (other.dim, other.metric),
             "an index of dimension {} and metric {} cannot be merged into one of dimension {} and metric {}",
@@ -91,13 +101,20 @@ impl Index {
         self.shared.read().history.key_rules.check_kind(&keys)?;
         other.check_mapped()?;
         keys.shuffle(&mut self.shared.read().random(Purpose::Order));
-        for part in keys.chunks(MERGE_VALUES / self.dim) {
+        let (total, rows) = (keys.len(), MERGE_VALUES / self.dim);
+        for (part, before) in keys.chunks(rows).zip((0..).step_by(rows)) {
             let state = other.shared.read();
             let (keys, nodes): (Vec<Key>, Vec<u32>) =
                 part.iter().filter_map(|key| Some((key.clone(), state.keys.node(key)?))).unzip();
             let vectors = state.vectors.gather(nodes);
             drop(state);
-            self.add_with(&vectors, Add { keys: Some(&keys), ..Add::default() })?;
+            let progress = &mut |done, _| progress(before + done, total);
+            self.add_with(&vectors, Add { keys: Some(&keys), threads: None, progress: Some(progress) }).map_err(
+                |error| match error {
+                    Error::Interrupted { added } => Error::Interrupted { added: before + added },
+                    other => other,
+                },
+            )?;
         }
         Ok(())
     }
@@ -119,40 +136,76 @@ impl Writer<'_, '_> {
         self.own_vectors()?;
         self.find_copies()?;
         self.keep_fitted(vectors, &rows)?;
-        let (dim, design, room) = {
+        let (design, room) = {
             let state = self.turn.read();
             if !state.settings.design.keep_order {
                 rows.shuffle(&mut state.random(Purpose::Order));
             }
-            (state.settings.dim, state.settings.design, state.graph.slots() + rows.len())
+            (state.settings.design, state.graph.slots() + rows.len())
         };
         // With the memory in hand, no round can fail part-way.
         self.turn.write().reserve(room)?;
         self.crew.advance(keys.len() - rows.len());
 
-        let mut rest = &rows[..];
+        let held_back = self.turn.read().rows_to_hold_back(rows.len());
+        let (held_back, mut rest) = rows.split_at_mut(held_back);
         while !rest.is_empty() {
+            if self.turn.read().has_outgrown_calibration() {
+                self.calibrate(&[], true)?;
+            }
+            let size = self.turn.read().nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
+            let wave;
+            (wave, rest) = rest.split_at_mut(size.min(rest.len()));
+            if !design.keep_order {
+                self.order_by_region(vectors, wave)?;
+            }
+            self.add_wave(vectors, keys, wave)?;
+        }
+        self.keep_fitted(&[], &[])?;
+        if self.turn.read().is_stale(held_back.len()) {
+            let dim = vectors.len() / keys.len();
+            self.calibrate(&held_back.iter().map(|&row| &vectors[row * dim..][..dim]).collect::<Vec<_>>(), false)?;
+        }
+        self.add_wave(vectors, keys, held_back)?;
+        // The work is done, so it is too late to stop it.
+        self.crew.pulse().or(Ok(()))
+    }
+
+    /// Rows that are linked one after another then find most of what they read in cache, and end up close in memory.
+    fn order_by_region(&self, vectors: &[f32], rows: &mut [usize]) -> Result<()> {
+        let state = self.turn.read();
+        let Some(Codes { codec, .. }) = state.codes.as_ref().filter(|_| rows.len() > *ROUND_ROWS.end()) else {
+            return Ok(());
+        };
+        let (dim, lines) = (state.settings.dim, codec.shape.lines);
+        let mut codes = Rows::zeroed(lines, rows.len())?;
+        self.crew.try_map(rows.chunks(64).zip(codes.all_mut().chunks_mut(64 * lines)), |(rows, codes)| {
+            let mut values = rows.iter().map(|&row| &vectors[row * dim..][..dim]).collect::<Vec<_>>().concat();
+            codec.metric.prepare(&mut values, dim);
+            codec.encode(&values, codes);
+        })?;
+        let ordered: Vec<usize> =
+            codec.order_by_region(codes.all(), &self.crew)?.iter().map(|&at| rows[at as usize]).collect();
+        rows.copy_from_slice(&ordered);
+        Ok(())
+    }
+
+    fn add_wave(&mut self, vectors: &[f32], keys: &[Key], mut rows: &[usize]) -> Result<()> {
+        while !rows.is_empty() {
             self.crew.pulse()?;
-            let size = (self.turn.read().nodes() / NODES_PER_NEWCOMER).min(ROUND_VALUES / dim);
-            let size = if design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) };
-            let (round, later) = rest.split_at(size.min(rest.len()));
+            let round;
+            (round, rows) = rows.split_at(self.turn.read().round_size().min(rows.len()));
             self.add_round(vectors, keys, round)?;
             self.crew.advance(round.len());
             self.sweep();
-            rest = later;
-            if rest.is_empty() {
-                self.keep_fitted(&[], &[])?;
-            }
-            self.keep_calibrated(!rest.is_empty())?;
         }
-        // The work is done, so it is too late to stop it.
-        self.crew.pulse().or(Ok(()))
+        Ok(())
     }
 
     fn find_copies(&mut self) -> Result<()> {
         if self.turn.copies.is_none() {
             let (state, mut copies) = (self.turn.read(), Copies::default());
-            let nodes: Vec<u32> = state.keys.live().iter().collect();
+            let nodes = state.keys.live().to_vec();
             let hash =
                 |nodes: &[u32]| nodes.iter().map(|&node| copies.hash(state.vectors.row(node))).collect::<Vec<_>>();
             let hashes = self.crew.try_map(nodes.chunks(4096), hash)?;
@@ -174,7 +227,7 @@ impl Writer<'_, '_> {
         let level = |_| if state.settings.design.single_layer { 0 } else { draw_level(&mut random, state.graph.m()) };
         let levels: Vec<usize> = nodes.iter().map(level).collect();
         let (newcomers, spanning) =
-            (state.linker(&state.geometry()).search(&self.crew, &nodes, &levels), state.is_spanning());
+            (state.linker(&state.geometry()).search(&self.crew, &nodes, &levels), state.is_tuned());
         drop(state);
         Newcomer::place(&newcomers, &mut self.turn.write().graph, spanning);
 
@@ -229,6 +282,13 @@ impl Writer<'_, '_> {
     }
 }
 
+impl State {
+    fn round_size(&self) -> usize {
+        let size = (self.nodes() / NODES_PER_NEWCOMER).min(ROUND_VALUES / self.settings.dim);
+        if self.settings.design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) }
+    }
+}
+
 fn encode(state: &State, copies: &Copies, vectors: &[f32], rows: &[usize]) -> Encoded {
     let (format, dim, mut scratch) = (state.vectors.format, state.settings.dim, Vec::new());
     let mut stored = vec![0u32; rows.len() * format.row_bytes() / 4];
@@ -240,7 +300,7 @@ fn encode(state: &State, copies: &Copies, vectors: &[f32], rows: &[usize]) -> En
         let kept = format.decode(bytes, &mut scratch);
         values.extend_from_slice(kept);
         if format.storage != Storage::F32 {
-            losses.push((simd::squared_distance(original, kept, 1.0), simd::dot(original, original)));
+            losses.push((simd::squared_distance(original, kept), simd::dot(original, original)));
         }
     }
     let mut codes = vec![Line::ZERO; rows.len() * state.codes.as_ref().map_or(0, |codes| codes.rows.width())];

@@ -1,12 +1,13 @@
 //! Measuring the index against exact search, as it grows and changes.
 
 use rand::Rng;
+use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, Curve, Point};
 use super::filter::Selection;
 use super::find::Finder;
 use super::state::{Purpose, State};
-use super::trial::{Trial, mean_and_error};
+use super::trial::{Source, Trial, mean_and_error};
 use super::write::Writer;
 use super::{Index, Work};
 use crate::crew::Crew;
@@ -20,7 +21,7 @@ const STALE_SHARE: f64 = 1.0 / 3.0;
 /// During a long `add`, it is measured roughly each time that it grows by this factor, for the searches beside it.
 const PROVISIONAL_GROWTH: usize = 8;
 /// One test query for this many nodes, within these limits. More queries need a smaller safety margin.
-const NODES_PER_QUERY: usize = 40;
+const NODES_PER_QUERY: usize = 50;
 const LEAST_QUERIES: usize = 128;
 const MOST_QUERIES: usize = 2000;
 /// The ratio between the beams that are tried.
@@ -45,7 +46,7 @@ impl Index {
             let mut state = writer.turn.write();
             (state.tuning, state.calibration.tuned_k) = (kept, Some(k.min(MOST_TUNED_K)));
         }
-        writer.calibrate(false)
+        writer.calibrate(&[], false)
     }
 
     /// The beam with which one query meets `recall` at this `k`, or `None` where it would be answered by a scan.
@@ -54,51 +55,63 @@ impl Index {
     }
 }
 
-impl Writer<'_, '_> {
-    /// Calibrates if the index has changed enough. `unfinished` says that the call has more to add.
-    pub fn keep_calibrated(&mut self, unfinished: bool) -> Result<()> {
-        let state = self.turn.read();
-        let Calibration { nodes, changes, provisional, .. } = state.calibration;
-        let changes = (state.history.added + state.history.removed).saturating_sub(changes) as f64;
-        let due = match unfinished {
-            true => state.nodes() >= PROVISIONAL_GROWTH * nodes.max(LEAST_NODES / 2),
-            false => {
-                (nodes > 0 || state.nodes() >= LEAST_NODES)
-                    && (provisional || changes > STALE_SHARE * nodes.max(state.keys.len() / 2) as f64)
-            }
-        };
-        drop(state);
-        if due { self.calibrate(unfinished) } else { Ok(()) }
+impl State {
+    /// Whether the index has changed enough since it was measured, or will have after `incoming` more rows.
+    pub fn is_stale(&self, incoming: usize) -> bool {
+        let Calibration { nodes, changes, provisional, .. } = self.calibration;
+        let changes = (self.history.added + self.history.removed + incoming as u64).saturating_sub(changes) as f64;
+        // Copies add no nodes, and must not set off ever more calibrations.
+        let size = nodes.max(self.keys.len() / 2) as f64;
+        (nodes > 0 || self.nodes() + incoming >= LEAST_NODES) && (provisional || changes > STALE_SHARE * size)
     }
 
-    fn calibrate(&mut self, provisional: bool) -> Result<()> {
-        let calibration = measure(&self.turn.read(), provisional, &self.crew)?;
+    /// Whether a long `add` has taken it far past the size at which it was measured.
+    pub fn has_outgrown_calibration(&self) -> bool {
+        self.nodes() >= PROVISIONAL_GROWTH * self.calibration.nodes.max(LEAST_NODES / 2)
+    }
+
+    /// How many of `incoming` rows to hold back as test queries: their share of the index.
+    pub fn rows_to_hold_back(&self, incoming: usize) -> usize {
+        let size = self.nodes() + incoming;
+        let wanted = self.is_stale(incoming) && self.tuning.is_empty() && !self.settings.design.keep_order;
+        if wanted && size >= 2 * LEAST_NODES { test_queries(size) * incoming / size } else { 0 }
+    }
+}
+
+fn test_queries(nodes: usize) -> usize {
+    (nodes / NODES_PER_QUERY).clamp(LEAST_QUERIES, MOST_QUERIES)
+}
+
+impl Writer<'_, '_> {
+    /// Measures the index on the queries given to `tune`, or else on `held_back` vectors and stored ones.
+    pub fn calibrate(&mut self, held_back: &[&[f32]], provisional: bool) -> Result<()> {
+        let calibration = measure(&self.turn.read(), held_back, provisional, &self.crew)?;
         self.turn.write().calibration = calibration;
         Ok(())
     }
 }
 
-fn measure(state: &State, provisional: bool, crew: &Crew) -> Result<Calibration> {
+fn measure(state: &State, held_back: &[&[f32]], provisional: bool, crew: &Crew) -> Result<Calibration> {
     let (nodes, tuned_k) = (state.nodes(), state.calibration.tuned_k);
     if nodes < LEAST_NODES {
         return Ok(Calibration { tuned_k, ..Calibration::default() });
     }
-    let count = match state.tuning.len() / state.settings.dim {
-        0 if provisional => LEAST_QUERIES,
-        0 => (nodes / NODES_PER_QUERY).clamp(LEAST_QUERIES, MOST_QUERIES),
-        tuning => tuning,
-    };
+    let mut random = state.random(Purpose::Calibration);
+    let mut sources: Vec<_> = state.tuning.chunks_exact(state.settings.dim).map(Source::Outside).collect();
+    if sources.is_empty() {
+        let wanted = if provisional { LEAST_QUERIES } else { test_queries(nodes) };
+        sources.extend(held_back.iter().copied().take(wanted).map(Source::Outside));
+        sources.extend(state.sample(wanted - sources.len(), &mut random).into_iter().map(Source::Stored));
+        sources.shuffle(&mut random);
+    }
+    let count = sources.len();
     let mut ks: Vec<usize> = [1, 10, 100].into_iter().chain(tuned_k).filter(|&k| k < nodes / 2).collect();
     ks.sort_unstable();
     ks.dedup();
     // A query says more about a larger k, and costs more.
     let queries_at = |k: usize| ((count as f64 / (k as f64).powf(0.4)) as usize).max(count.min(LEAST_QUERIES / 2));
     let deepest = |row: usize| ks.iter().copied().rfind(|&k| row < queries_at(k)).unwrap_or(1);
-    let mut random = state.random(Purpose::Calibration);
-    let trial = match state.tuning.is_empty() {
-        true => Trial::of_nodes(state, state.sample(count, &mut random), deepest, crew)?,
-        false => Trial::of_queries(state, state.tuning.clone(), deepest, crew)?,
-    };
+    let trial = Trial::new(state, &sources, deepest, crew)?;
     let curves = ks.iter().map(|&k| curve(state, &trial, k, queries_at(k), crew)).collect::<Result<_>>()?;
     let storage_recall =
         (state.settings.storage != Storage::F32).then(|| storage_recall(state, &trial, queries_at(100), &mut random));
@@ -133,8 +146,8 @@ fn curve(state: &State, trial: &Trial, k: usize, queries: usize, crew: &Crew) ->
 }
 
 fn walk(state: &State, trial: &Trial, rows: &[usize], k: usize, ef: usize) -> (Vec<(usize, f64)>, Work) {
-    let queries = rows.iter().map(|&row| trial.query(row)).collect::<Vec<_>>().concat();
-    let hidden: Vec<u32> = rows.iter().filter_map(|&row| trial.own(row)).collect();
+    let queries = rows.iter().map(|&row| trial.query(row).to_vec());
+    let hidden: Vec<_> = rows.iter().map(|&row| trial.own(row)).collect();
     let (mut probes, mut work) =
         (state.geometry().probes_for(queries, state.settings.metric.searching()), Work::default());
     let finder = Finder { state, selection: &Selection::everything(state), k, ef };

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::filter::Selection;
 use super::find::Finder;
 use super::state::{Purpose, State};
-use super::trial::{Trial, mean_and_error};
+use super::trial::{Source, Trial, mean_and_error};
 use super::{Effort, Index, Search, Work, exact};
 use crate::Result;
 use crate::crew::Crew;
@@ -54,12 +54,15 @@ impl Index {
         self.shared.read_long(|state| {
             require!(k > 0 && state.nodes() > 0, "an empty index has no recall to evaluate");
             let crew = Crew::new(None)?;
-            let trial = match queries {
-                Some(queries) => Trial::of_queries(state, queries.to_vec(), |_| k, &crew)?,
-                None => {
-                    Trial::of_nodes(state, state.sample(count, &mut state.random(Purpose::Evaluation)), |_| k, &crew)?
-                }
+            let sources: Vec<_> = match queries {
+                Some(queries) => queries.chunks_exact(self.dim).map(Source::Outside).collect(),
+                None => state
+                    .sample(count, &mut state.random(Purpose::Evaluation))
+                    .into_iter()
+                    .map(Source::Stored)
+                    .collect(),
             };
+            let trial = Trial::new(state, &sources, |_| k, &crew)?;
             run(state, &trial, k, state.beam_for(k, effort, 1))
         })
     }
@@ -72,9 +75,9 @@ fn run(state: &State, trial: &Trial, k: usize, ef: Option<usize>) -> Result<Eval
         let start = Instant::now();
         let query = trial.query(row).to_vec();
         let found = if let Some(ef) = ef {
-            let mut probes = geometry.probes_for(query, state.settings.metric.searching());
+            let mut probes = geometry.probes_for([query].into_iter(), state.settings.metric.searching());
             let finder = Finder { state, selection: &selection, k, ef };
-            finder.walk(&mut probes, trial.own(row).as_slice(), usize::MAX, &mut work).pop().flatten()
+            finder.walk(&mut probes, &[trial.own(row)], usize::MAX, &mut work).pop().flatten()
         } else {
             work.count(true, state.nodes());
             exact::scan(&geometry, &selection.nodes(), query, |_| k + 1, &alone)?.pop()

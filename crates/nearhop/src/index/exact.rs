@@ -11,7 +11,6 @@ use super::geometry::Geometry;
 use super::nearest::Nearest;
 use crate::crew::Crew;
 use crate::lock::lock;
-use crate::memory::prefetch;
 use crate::simd::{self, ByteRows, PANEL, Panel};
 use crate::{Metric, Result};
 
@@ -76,20 +75,12 @@ pub fn scan(
         .collect())
 }
 
-/// Fetches a vector a little ahead of its turn.
-fn fetch_ahead(geometry: &Geometry, nodes: &[u32], at: usize) {
-    if let Some(&ahead) = nodes.get(at + 1 + 1024 / geometry.vectors.rows.width()) {
-        prefetch(geometry.vectors.peek(ahead));
-    }
-}
-
 fn scan_plainly(geometry: &Geometry, nodes: &[u32], queries: &[f32], tallies: &[Tally]) {
-    let (form, mut scratch) = (geometry.metric.searching(), Vec::new());
-    for (at, &node) in nodes.iter().enumerate() {
-        fetch_ahead(geometry, nodes, at);
-        let vector = geometry.vectors.values(node, &mut scratch);
-        for (query, tally) in queries.chunks_exact(vector.len()).zip(tallies) {
-            tally.offer(form.distance(query, vector), node);
+    let (vectors, mut scratch, mut distances) = (geometry.vectors, Vec::new(), Vec::new());
+    for nodes in nodes.chunks((QUERY_BYTES / vectors.rows.width()).min(1024)) {
+        for (query, tally) in queries.chunks_exact(vectors.format.dim).zip(tallies) {
+            vectors.distances(geometry.metric.searching(), query, nodes, &mut scratch, &mut distances);
+            distances.iter().zip(nodes).for_each(|(&distance, &node)| tally.offer(distance, node));
         }
     }
 }
@@ -137,7 +128,7 @@ impl<'a> Sieve<'a> {
         let (mut rows, mut values, mut scratch) = (ByteRows::new(dim, nodes.len()), vec![0.0; dim], Vec::new());
         let mut terms = Vec::with_capacity(nodes.len());
         for (at, &node) in nodes.iter().enumerate() {
-            fetch_ahead(self.geometry, nodes, at);
+            nodes.get(at + 2).into_iter().for_each(|&ahead| vectors.fetcher(1 << 10).fetch(ahead));
             let vector = vectors.values(node, &mut scratch);
             terms.push(self.round(vector, metric.scale(vector), &mut values, |values| rows.push(values)));
         }
@@ -156,7 +147,7 @@ impl<'a> Sieve<'a> {
             simd::sift(&products, &terms, &columns, |row, column| {
                 let (query, node) = (&self.queries[(first + column) * dim..][..dim], nodes[row]);
                 self.tallies[first + column]
-                    .offer(metric.searching().distance(query, vectors.values(node, &mut scratch)), node);
+                    .offer(vectors.distance(metric.searching(), query, node, &mut scratch), node);
             });
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::state::State;
 use crate::lock::lock;
@@ -29,8 +29,12 @@ pub enum Filter<'a> {
 #[derive(Default)]
 pub struct KeySet {
     keys: HashSet<Key>,
-    located: Mutex<Option<Arc<Located>>>,
+    /// By index, since the shards of a folder share one set.
+    located: Mutex<HashMap<u64, Arc<Located>>>,
 }
+
+/// A set that outlives many indexes forgets them all at this count.
+const MOST_INDEXES: usize = 4096;
 
 /// A set's keys in one state of one index.
 struct Located {
@@ -70,14 +74,19 @@ impl KeySet {
 
     fn locate(&self, state: &State) -> Result<Arc<Located>> {
         let mut cached = lock(&self.located);
-        if let Some(located) = cached.as_ref().filter(|located| located.stamp == state.stamp) {
+        if let Some(located) = cached.get(&state.id).filter(|located| located.stamp == state.stamp) {
             return Ok(located.clone());
         }
         state.history.key_rules.check_kind(self.iter())?;
         let mut nodes: Vec<_> = self.iter().filter_map(|key| state.keys.node(key)).collect();
         nodes.sort_unstable();
         nodes.dedup();
-        Ok(cached.insert(Arc::new(Located { stamp: state.stamp, nodes, bits: OnceLock::new() })).clone())
+        let located = Arc::new(Located { stamp: state.stamp, nodes, bits: OnceLock::new() });
+        if cached.len() >= MOST_INDEXES {
+            cached.clear();
+        }
+        cached.insert(state.id, located.clone());
+        Ok(located)
     }
 }
 
@@ -153,7 +162,12 @@ impl<'a> Selection<'a> {
     pub fn nodes(&self) -> Cow<'_, [u32]> {
         match &self.rule {
             Rule::Allow(_, located) => Cow::Borrowed(&located.nodes),
-            _ => self.state.keys.live().iter().filter(|&node| self.admits(node)).collect(),
+            Rule::All => self.state.keys.live().to_vec().into(),
+            _ => {
+                let mut nodes = self.state.keys.live().to_vec();
+                nodes.retain(|&node| self.admits(node));
+                nodes.into()
+            }
         }
     }
 

@@ -2,16 +2,24 @@
 
 use super::filter::Selection;
 use super::geometry::Probe;
+use super::nearest::Nearest;
 use super::rerank::rerank;
 use super::state::State;
-use crate::hnsw::{Beam, Course, interleave};
-use crate::{Rule, Work};
+use crate::codes::Noise;
+use crate::hnsw::{Beam, Course, Horizon, interleave};
+use crate::{Metric, Work};
 
 /// A scan of codes has no walk to pay for, so its beam is this many times wider.
 const SIFT_WIDENING: usize = 4;
 
 /// How much dearer a step is for asking the filter and for its longer beam.
 const FILTERED_WALK: f64 = 1.2;
+
+/// How far past the k-th distance a walk goes on, as a share of how far the end of its beam typically is.
+const HORIZON: f32 = 0.7;
+/// A beam of at least this many is adrift if its ends are closer to each other than this share of the way to the query.
+const LEAST_GROUP: usize = 10;
+const ADRIFT: f32 = 0.3;
 
 /// Nodes with their exact distances, nearest first. None where only an exact search can give the answer.
 pub type Found = Option<Vec<(f32, u32)>>;
@@ -25,35 +33,66 @@ pub struct Finder<'a> {
 
 impl Finder<'_> {
     /// Walks for each probe, without its `hidden` node, and gives up on a walk that scores more than `budget` nodes.
-    pub fn walk(&self, probes: &mut [Probe], hidden: &[u32], budget: usize, work: &mut Work) -> Vec<Found> {
+    pub fn walk(&self, probes: &mut [Probe], hidden: &[Option<u32>], budget: usize, work: &mut Work) -> Vec<Found> {
         let (state, geometry) = (self.state, self.state.geometry());
         let admits = |node| self.selection.admits(node);
         let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
-        let wide_start = state.settings.design.rule == Rule::Tuned;
-        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, wide_start, hidden: None };
-        let mut found = vec![None; probes.len()];
+        let wide_start = state.is_tuned();
+        let course =
+            Course { graph: &state.graph, ef: self.ef, level: 0, admit, wide_start, hidden: None, horizon: None };
+        let horizon = self.horizon().filter(|_| admit.is_none());
+        let (mut found, mut levels) = (vec![None; probes.len()], vec![0; probes.len()]);
+        let entrance = state.graph.entrances(0, wide_start).0;
 
         interleave(probes.len(), |walk, job, first| {
-            let (probe, course) = (&mut probes[job], Course { hidden: hidden.get(job).copied(), ..course });
+            let probe = &mut probes[job];
+            let (hidden, horizon) = (hidden.get(job).copied().flatten(), horizon.filter(|_| !probe.exact));
+            let course = Course { hidden, horizon, level: levels[job], ..course };
             if first {
                 walk.start(&course, &geometry, probe);
             }
-            let within_budget = walk.scored <= budget;
-            if within_budget && walk.step(&course, &geometry, probe) {
+            if walk.scored <= budget && walk.step(&course, &geometry, probe) {
                 return true;
             }
-            work.count(probe.exact, std::mem::take(&mut walk.scored));
-            if within_budget {
-                found[job] = self.finish(probe, &walk.beam, work);
+            let scored = std::mem::take(&mut walk.scored);
+            work.count(probe.exact, scored);
+            if scored > budget {
+                return false;
             }
-            let again = within_budget && found[job].is_none();
-            if again {
+            if walk.layer > 0 {
+                walk.enter(&course, walk.layer - 1);
+                return true;
+            }
+            let (nearest, noise) = self.finish(probe, &walk.beam, work);
+            if levels[job] < entrance && noise.is_some_and(|noise| self.is_adrift(noise, &walk.beam)) {
+                // Greedy descent can miss a cluster that few links lead to. The full beam on every layer finds it.
+                levels[job] = entrance;
+                walk.start(&Course { level: entrance, ..course }, &geometry, probe);
+            } else if nearest.is_none() {
                 probe.exact = true;
                 walk.again(&course);
+            } else {
+                found[job] = nearest;
             }
-            again
+            found[job].is_none()
         });
         found
+    }
+
+    /// A query with a few clear neighbours needs less of the beam than one with many about as near.
+    fn horizon(&self) -> Option<Horizon> {
+        let codes =
+            self.state.codes.as_ref().filter(|_| self.state.is_tuned() && self.state.settings.metric != Metric::Ip)?;
+        // About the logarithm at first, then faster, so that recall tends to 1.
+        let gaps = 4.0 * ((self.ef as f32 / self.k as f32).powf(0.25) - 1.0);
+        Some(Horizon { rank: self.k - 1, factor: 1.0 + HORIZON * gaps * codes.codec.shape.gap })
+    }
+
+    /// Whether the walk ended in a tight group that the query is far outside of, which may be the wrong one.
+    fn is_adrift(&self, noise: Noise, beam: &Beam) -> bool {
+        let codes =
+            self.state.codes.as_ref().filter(|_| beam.admitted() >= LEAST_GROUP && !self.selection.is_filtered());
+        codes.is_some_and(|codes| codes.turn(beam.node(0), beam.node(beam.admitted() - 1)) < ADRIFT * noise.turn)
     }
 
     /// Under a filter, walks where that is cheap and scores every admitted code where it is not.
@@ -90,15 +129,14 @@ impl Finder<'_> {
         beam.reset((SIFT_WIDENING * self.ef).min(crate::MAX_EF));
         beam.offer_all(&self.state.geometry(), probe, nodes, None);
         work.count(probe.exact, nodes.len());
-        self.finish(probe, &beam, work)
+        self.finish(probe, &beam, work).0
     }
 
-    /// None if the codes were too coarse.
-    fn finish(&self, probe: &mut Probe, beam: &Beam, work: &mut Work) -> Found {
+    fn finish(&self, probe: &mut Probe, beam: &Beam, work: &mut Work) -> (Found, Option<Noise>) {
         beam.nearest().take(self.k).for_each(|(node, _)| self.state.keys.prefetch(node));
         let reranked = rerank(&self.state.geometry(), probe, beam, self.k);
         // After an exact walk, these distances were counted already.
         work.count(true, if probe.exact { 0 } else { reranked.read });
-        (!reranked.coarse).then(|| reranked.nearest.into_sorted())
+        (reranked.nearest.map(Nearest::into_sorted), reranked.noise)
     }
 }

@@ -4,11 +4,11 @@ use crate::Metric;
 use crate::codes::{Codes, Noise, Query};
 use crate::distance::Form;
 use crate::hnsw::{Beam, Space};
-use crate::memory::prefetch;
+use crate::memory::Fetcher;
 use crate::store::Vectors;
 
 /// A walk turns to exact distances once the codes' noise is this many gaps between neighbours.
-const TOLERATED_NOISE: f32 = 0.9;
+const TOLERATED_NOISE: f32 = 0.75;
 /// A short beam says little about the gap, so the data's typical gap counts as this many entries.
 const PRIOR_ENTRIES: f32 = 16.0;
 /// How much of a vector is fetched a step ahead; the rest follows just before it is read.
@@ -32,22 +32,23 @@ pub struct Probe {
 }
 
 impl Geometry<'_> {
-    /// A probe for each row of `vectors`.
-    pub fn probes_for(&self, mut vectors: Vec<f32>, form: Form) -> Vec<Probe> {
-        let dim = self.vectors.format.dim;
-        self.metric.prepare(&mut vectors, dim);
-        let probe =
-            |vector: &[f32]| Probe { form, vector: vector.to_vec(), exact: self.codes.is_none(), ..Probe::default() };
-        let mut probes: Vec<_> = vectors.chunks_exact(dim).map(probe).collect();
+    /// A probe for each of `vectors`.
+    pub fn probes_for(&self, vectors: impl Iterator<Item = Vec<f32>>, form: Form) -> Vec<Probe> {
+        let probe = |mut vector: Vec<f32>| {
+            self.metric.prepare(&mut vector, self.vectors.format.dim);
+            Probe { form, vector, exact: self.codes.is_none(), ..Probe::default() }
+        };
+        let mut probes: Vec<_> = vectors.map(probe).collect();
         if let Some(codes) = self.codes {
-            codes.codec.queries(&vectors, form, |row, query| probes[row].query = query);
+            let queries = codes.codec.queries(probes.iter().map(|probe| &probe.vector[..]), form);
+            probes.iter_mut().zip(queries).for_each(|(probe, query)| probe.query = query);
         }
         probes
     }
 
     #[inline]
     pub fn distance(&self, probe: &mut Probe, node: u32) -> f32 {
-        probe.form.distance(&probe.vector, self.vectors.values(node, &mut probe.scratch))
+        self.vectors.distance(probe.form, &probe.vector, node, &mut probe.scratch)
     }
 
     /// The noise of the probe's estimates around a node at an exact `distance`, unless they are exact.
@@ -63,44 +64,36 @@ impl Geometry<'_> {
 /// Whether estimates with this noise are too coarse to have led a walk to the right `beam`.
 pub fn too_coarse(noise: Noise, beam: &Beam) -> bool {
     let (len, inner) = (beam.admitted(), beam.admitted() / 4);
-    let (Some((_, near)), Some((_, far))) = (beam.nearest().nth(inner), beam.nearest().next_back()) else {
-        return false;
-    };
-    let measured = (far - near) / (len as f32 / (inner + 1) as f32).ln().max(0.1);
-    let gap = (len as f32 * measured + PRIOR_ENTRIES * noise.gap) / (len as f32 + PRIOR_ENTRIES);
-    noise.sigma > TOLERATED_NOISE * gap
+    let ends = beam.nearest().nth(inner).zip(beam.nearest().next_back()).filter(|_| beam.is_full());
+    ends.is_some_and(|((_, near), (_, far))| {
+        let measured = (far - near) / (len as f32 / (inner + 1) as f32).ln().max(0.1);
+        let gap = (len as f32 * measured + PRIOR_ENTRIES * noise.gap) / (len as f32 + PRIOR_ENTRIES);
+        noise.usual_sigma > TOLERATED_NOISE * gap
+    })
 }
 
 impl Space for Geometry<'_> {
     type Probe = Probe;
 
     #[inline]
-    fn prefetch(&self, probe: &Probe, nodes: &[u32]) {
+    fn fetcher(&self, probe: &Probe) -> Fetcher {
         match self.coded(probe) {
-            Some(codes) => codes.rows.prefetch(nodes),
-            None => nodes
-                .iter()
-                .map(|&node| self.vectors.peek(node))
-                .for_each(|row| prefetch(&row[..row.len().min(HEAD_BYTES)])),
+            Some(codes) => Fetcher::new(codes.rows.all(), codes.rows.width(), usize::MAX),
+            None => self.vectors.fetcher(HEAD_BYTES),
         }
     }
 
     #[inline]
-    fn score(&self, probe: &mut Probe, nodes: &[u32], distances: &mut Vec<f32>) {
+    fn score(&self, probe: &mut Probe, nodes: &[u32], upcoming: &[u32], distances: &mut Vec<f32>) {
         if let Some(codes) = self.coded(probe) {
-            return codes.score(&probe.query, probe.form, nodes, distances);
+            return codes.score(&probe.query, probe.form, nodes, upcoming, distances);
         }
-        distances.clear();
-        for (at, &node) in nodes.iter().enumerate() {
-            if let Some(rest) = nodes.get(at + 1).and_then(|&next| self.vectors.peek(next).get(HEAD_BYTES..)) {
-                prefetch(rest);
-            }
-            distances.push(self.distance(probe, node));
-        }
+        self.fetcher(probe).fetch_all(upcoming);
+        self.vectors.distances(probe.form, &probe.vector, nodes, &mut probe.scratch, distances);
     }
 
     fn probes(&self, nodes: &[u32]) -> Vec<Probe> {
-        self.probes_for(self.vectors.gather(nodes.iter().copied()), self.metric.linking())
+        self.probes_for(nodes.iter().map(|&node| self.vectors.gather([node])), self.metric.linking())
     }
 
     fn aim(&self, probe: &mut Probe, node: u32, exact: bool) {
@@ -114,7 +107,7 @@ impl Space for Geometry<'_> {
     }
 
     fn sharpen(&self, probe: &mut Probe, beam: &Beam, k: usize) -> bool {
-        let Some((node, _)) = beam.nearest().take(k).last().filter(|_| !probe.exact && beam.is_full()) else {
+        let Some((node, _)) = beam.nearest().take(k).last().filter(|_| !probe.exact) else {
             return false;
         };
         let distance = self.distance(probe, node);

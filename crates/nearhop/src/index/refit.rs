@@ -17,7 +17,7 @@ const SAMPLE_VALUES: usize = 1 << 25;
 /// The codes are refitted once badly fitting vectors make up one part in this many.
 const STRANGER_PARTS: u64 = 16;
 /// From this intrinsic dimension, twice the links make for a faster search.
-const HARD_DIMENSION: f32 = 26.0;
+const HARD_DIMENSION: f32 = 28.0;
 /// The rows encoded in one task.
 const PART: usize = 64;
 

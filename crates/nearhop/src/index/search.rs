@@ -1,5 +1,7 @@
 //! The public searches: choosing a method, sharing out the queries, and turning nodes into keys.
 
+use std::ops::ControlFlow::{Break, Continue};
+
 use serde::Serialize;
 
 use super::filter::Selection;
@@ -43,6 +45,8 @@ pub struct Search<'a> {
     pub filter: Option<Filter<'a>>,
     /// `None` uses all cores where that pays.
     pub threads: Option<usize>,
+    /// Asked often, on the calling thread. True ends the call with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 /// The answers to a batch of queries: a row each, nearest first, with ties in order of key.
@@ -117,11 +121,13 @@ impl Index {
     /// ```
     pub fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
         let count = self.metric.check_rows(queries, self.dim)?;
-        let (k, crew) = (self.check_request(count, k, options)?, Crew::new(options.threads)?);
+        let mut pulse = |_, _| if options.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
+        let (k, crew) =
+            (self.check_request(count, k, options)?, Crew::new(options.threads)?.reporting(Some(&mut pulse), count));
         let mut work = Work::default();
         let rows = if let Some(Filter::AllowEach(sets)) = options.filter {
             let share = crew.share(count, LEAST_SHARE, PART);
-            let parts = crew.map(queries.chunks(share * self.dim).zip(sets.chunks(share)), |(queries, sets)| {
+            let parts = crew.try_map(queries.chunks(share * self.dim).zip(sets.chunks(share)), |(queries, sets)| {
                 let (alone, mut work) = (Crew::new(Some(1))?, Work::default());
                 let mut rows = Vec::new();
                 for (query, set) in queries.chunks(self.dim).zip(sets) {
@@ -129,7 +135,7 @@ impl Index {
                     rows.append(&mut self.answer(query, k, &options, &alone, &mut work)?);
                 }
                 Ok((rows, work))
-            });
+            })?;
             joined(parts, &mut work)?
         } else {
             self.answer(queries, k, options, &crew, &mut work)?
@@ -162,7 +168,7 @@ impl Index {
             return Ok(vec![Row::new(); count]);
         }
         let parts = queries.chunks(crew.share(count, LEAST_SHARE, PART) * dim);
-        let parts = crew.map(parts, |queries| self.shared.read().approximate(queries, count, k, options));
+        let parts = crew.try_map(parts, |queries| self.shared.read().approximate(queries, count, k, options))?;
         let mut rows = joined(parts, work)?;
 
         let unanswered = || queries.chunks(dim).zip(&rows).filter(|(_, row)| row.is_none());
@@ -220,7 +226,10 @@ impl State {
         options: &Search,
     ) -> Result<(Vec<Option<Row>>, Work)> {
         let (selection, mut work) = (Selection::new(self, options.filter)?, Work::default());
-        let probes = || self.geometry().probes_for(queries.to_vec(), self.settings.metric.searching());
+        let probes = || {
+            self.geometry()
+                .probes_for(queries.chunks(self.settings.dim).map(<[f32]>::to_vec), self.settings.metric.searching())
+        };
         let finder = |ef| Finder { state: self, selection: &selection, k, ef };
         let found = if selection.is_filtered() {
             self.least_beam(k, options.effort).and_then(|ef| finder(ef).filtered(probes, batch, &mut work))

@@ -28,7 +28,9 @@ pub struct State {
     pub tuning: Vec<f32>,
     pub history: History,
     pub metadata: BTreeMap<String, String>,
-    /// Differs between any two sets of keys that any index in this process has had.
+    /// Differs between any two indexes in this process.
+    pub id: u64,
+    /// Changes whenever the keys do.
     pub stamp: u64,
 }
 
@@ -55,7 +57,19 @@ impl State {
         let (keys, calibration, tuning, history, metadata) = Default::default();
         let graph = Graph::new(settings.m.unwrap_or(DEFAULT_M));
         let vectors = Vectors::new(Format { dim: settings.dim, storage: settings.storage });
-        Self { settings, graph, vectors, codes: None, keys, calibration, tuning, history, metadata, stamp: new_stamp() }
+        Self {
+            settings,
+            graph,
+            vectors,
+            codes: None,
+            keys,
+            calibration,
+            tuning,
+            history,
+            metadata,
+            id: new_id(),
+            stamp: 0,
+        }
     }
 
     pub fn geometry(&self) -> Geometry<'_> {
@@ -75,7 +89,7 @@ impl State {
 
     /// Up to `most` live nodes, chosen at random.
     pub fn sample(&self, most: usize, random: &mut Pcg64) -> Vec<u32> {
-        let live: Vec<u32> = self.keys.live().iter().collect();
+        let live = self.keys.live().to_vec();
         rand::seq::index::sample(random, live.len(), most.min(live.len())).iter().map(|at| live[at]).collect()
     }
 
@@ -109,7 +123,7 @@ pub enum Purpose {
     Evaluation,
 }
 
-pub fn new_stamp() -> u64 {
+fn new_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Relaxed)
 }

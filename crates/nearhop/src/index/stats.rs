@@ -146,7 +146,7 @@ impl Index {
     pub fn check(&self) -> Result<()> {
         let turn = self.shared.turn()?;
         let state = turn.read();
-        state.graph.verify(state.keys.live(), state.is_spanning())?;
+        state.graph.verify(state.keys.live(), state.is_tuned())?;
         let mut scratch = Vec::new();
         for node in state.keys.live().iter() {
             verify!(state.keys.of(node).all(|key| state.keys.node(key) == Some(node)), "a key leads to the wrong node");
@@ -187,7 +187,7 @@ impl State {
         live.iter().for_each(|node| degrees[graph.links(node, 0).len()] += 1);
         let layer = |layer: usize| {
             let members: Vec<u32> = match layer {
-                0 => live.iter().collect(),
+                0 => live.to_vec(),
                 _ => graph.upper[layer - 1].nodes.iter().copied().filter(|&node| live.contains(node)).collect(),
             };
             let links: usize = members.iter().map(|&node| graph.links(node, layer).len()).sum();

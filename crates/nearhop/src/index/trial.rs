@@ -5,35 +5,39 @@ use super::state::State;
 use crate::Result;
 use crate::crew::Crew;
 
+/// Where a test query comes from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// A vector that the index does not hold.
+    Outside(&'a [f32]),
+    /// A graph flatters the vectors that it holds, so the node is hidden from its own walk and left out of its answer.
+    /// That errs a little on the safe side: its neighbours lose the links that would have stood in for it.
+    Stored(u32),
+}
+
 pub struct Trial {
-    dim: usize,
-    queries: Vec<f32>,
-    /// For stored vectors, each query's own node. A graph flatters the vectors that it holds, so the node is hidden
-    /// from that query's walk and left out of its answer.
-    own: Vec<u32>,
+    queries: Vec<Vec<f32>>,
+    own: Vec<Option<u32>>,
     /// The true distances, ascending.
     truth: Vec<Vec<f32>>,
 }
 
 impl Trial {
-    /// `queries` from outside the index, with the `k(row)` nearest nodes of each.
-    pub fn of_queries(state: &State, queries: Vec<f32>, k: impl Fn(usize) -> usize, crew: &Crew) -> Result<Self> {
-        Self::new(state, queries, Vec::new(), k, crew)
-    }
-
-    /// The stored vectors of `nodes` as queries.
-    pub fn of_nodes(state: &State, nodes: Vec<u32>, k: impl Fn(usize) -> usize, crew: &Crew) -> Result<Self> {
-        Self::new(state, state.vectors.gather(nodes.iter().copied()), nodes, |row| k(row) + 1, crew)
-    }
-
-    fn new(state: &State, queries: Vec<f32>, own: Vec<u32>, k: impl Fn(usize) -> usize, crew: &Crew) -> Result<Self> {
-        let nodes: Vec<u32> = state.keys.live().iter().collect();
-        let found = exact::scan(&state.geometry(), &nodes, queries.clone(), k, crew)?;
-        let others = |(row, found): (usize, Vec<(f32, u32)>)| {
-            found.into_iter().filter(|one| own.get(row) != Some(&one.1)).map(|one| one.0).collect()
+    /// Finds the `k(row)` nearest nodes of each query.
+    pub fn new(state: &State, sources: &[Source], k: impl Fn(usize) -> usize, crew: &Crew) -> Result<Self> {
+        let (queries, own): (Vec<_>, Vec<_>) = (sources.iter())
+            .map(|source| match *source {
+                Source::Outside(vector) => (vector.to_vec(), None),
+                Source::Stored(node) => (state.vectors.gather([node]), Some(node)),
+            })
+            .unzip();
+        let (nodes, k) = (state.keys.live().to_vec(), |row| k(row) + usize::from(own[row].is_some()));
+        let found = exact::scan(&state.geometry(), &nodes, queries.concat(), k, crew)?;
+        let others = |(found, own): (Vec<(f32, u32)>, &Option<u32>)| {
+            found.into_iter().filter(|one| Some(one.1) != *own).map(|one| one.0).collect()
         };
-        let truth = found.into_iter().enumerate().map(others).collect();
-        state.vectors.intact().map(|()| Self { dim: state.settings.dim, queries, own, truth })
+        let truth = found.into_iter().zip(&own).map(others).collect();
+        state.vectors.intact().map(|()| Self { queries, own, truth })
     }
 
     pub fn len(&self) -> usize {
@@ -41,11 +45,11 @@ impl Trial {
     }
 
     pub fn query(&self, row: usize) -> &[f32] {
-        &self.queries[row * self.dim..][..self.dim]
+        &self.queries[row]
     }
 
     pub fn own(&self, row: usize) -> Option<u32> {
-        self.own.get(row).copied()
+        self.own[row]
     }
 
     pub fn truth(&self, row: usize) -> &[f32] {

@@ -3,7 +3,7 @@
 use super::Index;
 use super::calibration::Calibration;
 use super::geometry::Geometry;
-use super::state::{History, State, new_stamp};
+use super::state::{History, State};
 use crate::crew::Crew;
 use crate::hnsw::{Linker, Sweep};
 use crate::lock::Turn;
@@ -33,8 +33,8 @@ impl State {
         Linker { graph: &self.graph, space: geometry, rule: self.settings.design.rule, ef }
     }
 
-    /// Whether the graph keeps a spanning tree.
-    pub fn is_spanning(&self) -> bool {
+    /// Whether the graph has the tuned rule, and with it a spanning tree and the shortcuts in searching.
+    pub fn is_tuned(&self) -> bool {
         self.settings.design.rule == Rule::Tuned
     }
 }
@@ -84,7 +84,7 @@ impl<'a, 'p> Writer<'a, 'p> {
             self.sweep();
             rest = later;
         }
-        self.keep_calibrated(false)
+        if self.turn.read().is_stale(0) { self.calibrate(&[], false) } else { Ok(()) }
     }
 
     /// Repairs as many rows as the removals so far have paid for.
@@ -110,7 +110,7 @@ impl<'a, 'p> Writer<'a, 'p> {
 impl Notes {
     /// Ends a step that changed keys: takes out of the graph those of `nodes` that are left without one.
     pub fn retire(&mut self, state: &mut State, nodes: &[u32]) {
-        state.stamp = new_stamp();
+        state.stamp += 1;
         if state.keys.len() == 0 {
             return self.clear(state);
         }

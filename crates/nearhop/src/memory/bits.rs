@@ -39,6 +39,18 @@ impl Bits {
         self.len == 0
     }
 
+    /// [`Self::iter`] collected, faster.
+    pub fn to_vec(&self) -> Vec<u32> {
+        let mut nodes = Vec::with_capacity(self.len);
+        for (&word, first) in self.words.iter().zip((0..).step_by(64)) {
+            match word {
+                u64::MAX => nodes.extend(first..first + 64),
+                _ => nodes.extend(ones(word).map(|bit| first + bit as u32)),
+            }
+        }
+        nodes
+    }
+
     /// The nodes in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = u32> {
         self.words.iter().enumerate().flat_map(|(at, &word)| ones(word).map(move |bit| (64 * at + bit) as u32))

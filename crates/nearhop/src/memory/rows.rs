@@ -86,23 +86,6 @@ impl<T: Pod> Rows<T> {
         let width = self.width;
         &mut self.all_mut()[row as usize * width..][..width]
     }
-
-    /// Starts reading the given rows of a table of lines.
-    #[inline(always)]
-    pub fn prefetch(&self, rows: &[u32]) {
-        let (start, bytes) = (self.start.as_ptr().cast::<u8>(), self.width * size_of::<T>());
-        let each = |lines: usize| {
-            for &row in rows {
-                (0..lines).for_each(|line| super::prefetch_line(start.wrapping_add(row as usize * bytes + 64 * line)));
-            }
-        };
-        match bytes.div_ceil(64) {
-            1 => each(1),
-            2 => each(2),
-            3 => each(3),
-            lines => each(lines),
-        }
-    }
 }
 
 impl Memory {

@@ -2,7 +2,8 @@
 
 use std::arch::x86_64::*;
 
-use super::{Group, Simd, primitives};
+use super::{Group, SET_BITS, Simd, primitives};
+use crate::memory::Line;
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -60,6 +61,32 @@ impl Simd for Avx2 {
             bytemuck::cast(_mm256_add_epi32(low, _mm256_permute2x128_si256::<0x31>(first, second)))
         }
 
+        fn tails(lines: [&Line; 8]) -> [[f32; 8]; 3] {
+            let mut pairs = [_mm256_setzero_ps(); 4];
+            for (at, pair) in pairs.iter_mut().enumerate() {
+                // Volatile, or the compiler splits these loads and needs twice the shuffles. A line is aligned for them.
+                let low = lines[at].0[48..].as_ptr().cast::<__m128>().read_volatile();
+                *pair = _mm256_set_m128(lines[at + 4].0[48..].as_ptr().cast::<__m128>().read_volatile(), low);
+            }
+            let [a, b, c, d] = pairs;
+            let lengths = _mm256_shuffle_ps::<0b11_10_11_10>(_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+            let (first, second) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+            let norms = _mm256_shuffle_ps::<0b01_00_01_00>(first, second);
+            bytemuck::cast([lengths, norms, _mm256_shuffle_ps::<0b11_10_11_10>(first, second)])
+        }
+
+        fn eight_ids(ids: &[u32], count: usize) -> [u32; 8] {
+            let ids = _mm256_maskload_epi32(ids.as_ptr().cast(), Avx2::new().first_lanes(ids.len()));
+            let within = _mm256_min_epu32(ids, _mm256_set1_epi32(count.saturating_sub(1).min(u32::MAX as usize) as i32));
+            assert!(count > 0 && _mm256_movemask_epi8(_mm256_cmpeq_epi32(ids, within)) == -1);
+            // Through memory, since taking lanes out of a register competes with the arithmetic.
+            std::hint::black_box(bytemuck::cast(ids))
+        }
+        fn compress(keep: u8, values: [u32; 8]) -> [u32; 8] {
+            let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(SET_BITS[usize::from(keep)])));
+            bytemuck::cast(_mm256_permutevar8x32_epi32(bytemuck::cast(values), order))
+        }
+
         fn floats(from: &[f32]) -> __m256 { _mm256_loadu_ps(from[..8].as_ptr()) }
         fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
@@ -98,26 +125,5 @@ impl Simd for Avx2 {
     fn some_floats(self, from: &[f32]) -> __m256 {
         // SAFETY: `self` proves that the CPU has the instruction, and lanes past the slice are masked off.
         unsafe { _mm256_maskload_ps(from.as_ptr(), self.first_lanes(from.len())) }
-    }
-
-    #[inline(always)]
-    fn clear_bits(self, words: &[u32], ids: &[u32]) -> u64 {
-        assert!(!words.is_empty());
-        let mut mask = 0;
-        for (at, ids) in ids.chunks(8).enumerate() {
-            let lanes = self.first_lanes(ids.len());
-            // SAFETY: `self` proves that the CPU has the instructions. Lanes past `ids` are masked off, and each
-            // gathered index is non-negative and at most `words.len() - 1`.
-            let clear = unsafe {
-                let ids = _mm256_maskload_epi32(ids.as_ptr().cast(), lanes);
-                let index = _mm256_and_si256(_mm256_srli_epi32::<5>(ids), _mm256_set1_epi32((words.len() - 1) as i32));
-                let found =
-                    _mm256_mask_i32gather_epi32::<4>(_mm256_setzero_si256(), words.as_ptr().cast(), index, lanes);
-                let signs = _mm256_sllv_epi32(found, _mm256_andnot_si256(ids, _mm256_set1_epi32(31)));
-                _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_andnot_si256(signs, lanes)))
-            };
-            mask |= (clear as u64) << (8 * at);
-        }
-        mask
     }
 }

@@ -2,7 +2,9 @@
 
 use std::arch::x86_64::*;
 
+use super::avx2::Avx2;
 use super::{Group, Simd, primitives};
+use crate::memory::Line;
 
 pub fn detected() -> bool {
     super::avx2::detected()
@@ -11,6 +13,11 @@ pub fn detected() -> bool {
         && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vl")
         && is_x86_feature_detected!("avx512vnni")
+}
+
+#[inline(always)]
+fn first_lanes(count: usize) -> u16 {
+    ((1u32 << count.min(16)) - 1) as u16
 }
 
 #[derive(Clone, Copy)]
@@ -24,7 +31,6 @@ impl Avx512 {
     }
 
     primitives! {
-        fn first_lanes(count: usize) -> u16 { _bzhi_u32(0xffff, count.min(16) as u32) as u16 }
         fn fold_32(a: __m512i, b: __m512i) -> __m512i {
             _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b))
         }
@@ -55,6 +61,17 @@ impl Simd for Avx512 {
             _mm512_dpbusd_epi32(sums, _mm512_and_si512(_mm512_srli_epi16::<4>(packed), nibble), high)
         }
         fn store_sums(sums: __m512i, into: &mut [i32]) { _mm512_storeu_si512(into[..16].as_mut_ptr().cast(), sums) }
+
+        fn eight_ids(ids: &[u32], count: usize) -> [u32; 8] {
+            let ids = _mm256_maskz_loadu_epi32(first_lanes(ids.len()) as u8, ids.as_ptr().cast());
+            assert!(count > u32::MAX as usize || _mm256_cmpge_epu32_mask(ids, _mm256_set1_epi32(count as i32)) == 0);
+            // Through memory, since taking lanes out of a register competes with the arithmetic.
+            std::hint::black_box(bytemuck::cast(ids))
+        }
+        fn tails(lines: [&Line; 8]) -> [[f32; 8]; 3] { Avx2::new().tails(lines) }
+        fn compress(keep: u8, values: [u32; 8]) -> [u32; 8] {
+            bytemuck::cast(_mm256_maskz_compress_epi32(keep, bytemuck::cast(values)))
+        }
 
         fn floats(from: &[f32]) -> __m512 { _mm512_loadu_ps(from[..16].as_ptr()) }
         fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
@@ -101,26 +118,6 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn some_floats(self, from: &[f32]) -> __m512 {
         // SAFETY: `self` proves that the CPU has the instruction, and lanes past the slice are masked off.
-        unsafe { _mm512_maskz_loadu_ps(self.first_lanes(from.len()), from.as_ptr()) }
-    }
-
-    #[inline(always)]
-    fn clear_bits(self, words: &[u32], ids: &[u32]) -> u64 {
-        assert!(!words.is_empty());
-        let mut mask = 0;
-        for (at, ids) in ids.chunks(16).enumerate() {
-            let lanes = self.first_lanes(ids.len());
-            // SAFETY: `self` proves that the CPU has the instructions. Lanes past `ids` are masked off, and each
-            // gathered index is non-negative and at most `words.len() - 1`.
-            let clear = unsafe {
-                let ids = _mm512_maskz_loadu_epi32(lanes, ids.as_ptr().cast());
-                let index = _mm512_and_si512(_mm512_srli_epi32::<5>(ids), _mm512_set1_epi32((words.len() - 1) as i32));
-                let found =
-                    _mm512_mask_i32gather_epi32::<4>(_mm512_setzero_si512(), lanes, index, words.as_ptr().cast());
-                _mm512_mask_testn_epi32_mask(lanes, found, _mm512_rolv_epi32(_mm512_set1_epi32(1), ids))
-            };
-            mask |= u64::from(clear) << (16 * at);
-        }
-        mask
+        unsafe { _mm512_maskz_loadu_ps(first_lanes(from.len()), from.as_ptr()) }
     }
 }

@@ -1,6 +1,7 @@
 //! Kernels on float32 vectors: exact distances, and rounding to bytes.
 
 use super::Simd;
+use crate::distance::{Form, inversion, unit_scale};
 
 /// Sums `$term` over two vectors. A macro, since a closure would not be compiled for the kernel's instruction set.
 macro_rules! sum_over {
@@ -23,20 +24,48 @@ macro_rules! sum_over {
     }};
 }
 
-kernel! {
-    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| {
-        sum_over!(simd, a, b, |x, y, sum| simd.mul_add(x, y, sum))
-    }
+#[inline(always)]
+fn dot_with<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    sum_over!(simd, a, b, |x, y, sum| simd.mul_add(x, y, sum))
+}
+
+/// The squared distance from `a` to `scale` times `b`.
+#[inline(always)]
+fn squared_with<S: Simd>(simd: S, a: &[f32], b: &[f32], scale: f32) -> f32 {
+    let scale = simd.splat(scale);
+    sum_over!(simd, a, b, |x, y, sum| {
+        let gap = simd.sub(x, simd.mul(y, scale));
+        simd.mul_add(gap, gap, sum)
+    })
 }
 
 kernel! {
-    /// The squared distance from `a` to `scale` times `b`.
-    pub fn squared_distance(a: &[f32], b: &[f32], scale: f32) -> f32 = |simd| {
-        let scale = simd.splat(scale);
-        sum_over!(simd, a, b, |x, y, sum| {
-            let gap = simd.sub(x, simd.mul(y, scale));
-            simd.mul_add(gap, gap, sum)
-        })
+    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| { dot_with(simd, a, b) }
+}
+
+kernel! {
+    pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 = |simd| { squared_with(simd, a, b, 1.0) }
+}
+
+kernel! {
+    /// Calls `each` with the distance from a prepared `query` to each of `rows`.
+    pub fn distances(
+        form: Form,
+        query: &[f32],
+        rows: impl Iterator<Item = impl AsRef<[f32]>>,
+        each: impl FnMut(f32),
+    ) = |simd| {
+        let mut each = each;
+        let weight = if form == Form::Inverted { inversion(dot_with(simd, query, query)) } else { 1.0 };
+        for row in rows {
+            let row = row.as_ref();
+            each(match form {
+                Form::Squared => squared_with(simd, query, row, 1.0),
+                Form::Angular => squared_with(simd, query, row, unit_scale(dot_with(simd, row, row))),
+                Form::Dot => 0.0 - dot_with(simd, query, row),
+                Form::Inverted => (squared_with(simd, query, row, 1.0) * (weight * inversion(dot_with(simd, row, row)))).min(1e37),
+            });
+        }
     }
 }
 
@@ -45,6 +74,15 @@ kernel! {
     pub fn difference(a: &[f32], a_scale: f32, b: &[f32], b_scale: f32, out: &mut [f32]) = |_| {
         for ((out, a), b) in out.iter_mut().zip(a).zip(b) {
             *out = a * a_scale - b * b_scale;
+        }
+    }
+}
+
+kernel! {
+    /// `sums += values * scale`.
+    pub fn accumulate(sums: &mut [f32], values: &[f32], scale: f32) = |_| {
+        for (sum, value) in sums.iter_mut().zip(values) {
+            *sum += value * scale;
         }
     }
 }

@@ -81,36 +81,64 @@ kernel! {
 }
 
 kernel! {
-    /// Sets the bit of each of `ids`, which are distinct or already set, and appends to `fresh` those that were clear.
+    /// Sets the bit of each id in `rows`, and appends to `fresh` those that were clear. A row ends early at its padding.
     /// `words` is a power of two long, and ids wrap around it.
-    pub fn mark(words: &mut [u32], ids: &[u32], fresh: &mut Vec<u32>) = |simd| {
-        let wrap = words.len() - 1;
-        for ids in ids.chunks(64) {
-            let mut clear = simd.clear_bits(words, ids);
-            fresh.extend((0..clear.count_ones()).map(|_| {
-                let id = ids[clear.trailing_zeros() as usize];
-                clear &= clear - 1;
-                words[(id as usize / 32) & wrap] |= 1 << (id % 32);
-                id
-            }));
+    ///
+    /// It is scalar and free of branches: gathers are no faster, and slow on CPUs that guard them against leaks.
+    pub fn mark(words: &mut [u64], rows: &[(&[u32], u32)], fresh: &mut Vec<u32>) = |_| {
+        let wrap = words.len().checked_sub(1).expect("there is a word");
+        for &(row, padding) in rows {
+            fresh.reserve(row.len());
+            let (out, mut len) = (fresh.as_mut_ptr(), fresh.len());
+            let mut visit = |&id: &u32| {
+                // SAFETY: `wrap` is the last word, and there is room for the whole row.
+                let word = unsafe {
+                    out.add(len).write(id);
+                    words.get_unchecked_mut((id as usize / 64) & wrap)
+                };
+                let marked = *word | 1 << (id % 64);
+                len += usize::from(std::mem::replace(word, marked) < marked);
+            };
+            let (eights, rest) = row.as_chunks::<8>();
+            for eight in eights.iter().take_while(|eight| eight[0] != padding) {
+                eight.iter().for_each(&mut visit);
+            }
+            rest.iter().for_each(visit);
+            // SAFETY: every item below `len` has been written.
+            unsafe { fresh.set_len(len) };
         }
     }
 }
 
 kernel! {
-    /// Sets in `masks`, 64 to a word, a bit for each position where `a * scale < b`. Returns how many there are.
-    pub fn compare(a: &[f32], scale: f32, b: &[f32], masks: &mut Vec<u64>) -> usize = |simd| {
-        masks.clear();
-        let mut count = 0;
-        for (a, b) in a.chunks(64).zip(b.chunks(64)) {
-            let mut mask = 0;
-            for (at, (a, b)) in a.chunks(S::LANES).zip(b.chunks(S::LANES)).enumerate() {
-                let less = simd.less(simd.mul(simd.some_floats(a), simd.splat(scale)), simd.some_floats(b));
-                mask |= u64::from(less) << (at * S::LANES);
+    /// How many positions have `a * scale < b`.
+    pub fn count_less(a: &[f32], scale: f32, b: &[f32]) -> usize = |_| {
+        a.iter().zip(b).map(|(a, b)| u32::from(a * scale < *b)).sum::<u32>() as usize
+    }
+}
+
+kernel! {
+    /// Drops from `b` and `ids` the positions that have `a * scale < b`, and returns how many are left.
+    pub fn drop_less(a: &[f32], scale: f32, b: &mut [f32], ids: &mut [u32]) -> usize = |simd| {
+        let (whole, mut left) = (a.len() / 8 * 8, 0);
+        let b: &mut [u32] = bytemuck::cast_slice_mut(b);
+        for start in (0..whole).step_by(8) {
+            let mut dropped = 0;
+            for at in (start..start + 8).step_by(S::LANES) {
+                let scaled = simd.mul(simd.some_floats(&a[at..start + 8]), simd.splat(scale));
+                dropped |= simd.less(scaled, simd.some_floats(bytemuck::cast_slice(&b[at..start + 8]))) << (at - start);
             }
-            count += mask.count_ones() as usize;
-            masks.push(mask);
+            for values in [&mut *ids, &mut *b] {
+                let kept = simd.compress(!dropped as u8, bytemuck::cast_slice(&values[start..start + 8])[0]);
+                values[left..left + 8].copy_from_slice(&kept);
+            }
+            left += (!dropped as u8).count_ones() as usize;
         }
-        count
+        for at in whole..a.len() {
+            let dropped = a[at] * scale < f32::from_bits(b[at]);
+            (ids[left], b[left]) = (ids[at], b[at]);
+            left += usize::from(!dropped);
+        }
+        left
     }
 }

@@ -13,6 +13,8 @@ mod tests;
 
 use std::sync::LazyLock;
 
+use crate::memory::Line;
+
 /// The primitives of one instruction set. A value of the type proves that the CPU has that set.
 ///
 /// Loads read from the start of a slice and panic if it is shorter than a register.
@@ -60,11 +62,35 @@ trait Simd: Copy {
         self.floats(&padded)
     }
 
-    /// A bit for each of up to 64 `ids` whose bit is clear in `words`, a power of two long; ids wrap around.
+    /// The first eight `ids`, padded with zeros. It panics unless they are all below `count`.
     #[inline(always)]
-    fn clear_bits(self, words: &[u32], ids: &[u32]) -> u64 {
-        let wrap = words.len() - 1;
-        ids.iter().rev().fold(0, |mask, &id| mask << 1 | u64::from(!words[(id as usize / 32) & wrap] >> (id % 32) & 1))
+    fn eight_ids(self, ids: &[u32], count: usize) -> [u32; 8] {
+        let mut eight = [0; 8];
+        for (at, id) in eight.iter_mut().enumerate() {
+            *id = ids.get(at).copied().unwrap_or(0);
+            assert!((*id as usize) < count);
+        }
+        eight
+    }
+
+    /// The last three floats of eight lines, transposed.
+    #[inline(always)]
+    fn tails(self, lines: [&Line; 8]) -> [[f32; 8]; 3] {
+        let mut columns = [[0.0; 8]; 3];
+        for (at, line) in lines.into_iter().enumerate() {
+            [columns[0][at], columns[1][at], columns[2][at]] = tail(std::slice::from_ref(line));
+        }
+        columns
+    }
+
+    /// Moves to the front those of `values` whose bit is set.
+    #[inline(always)]
+    fn compress(self, keep: u8, values: [u32; 8]) -> [u32; 8] {
+        let mut kept = [0; 8];
+        for (kept, at) in kept.iter_mut().zip(SET_BITS[usize::from(keep)]) {
+            *kept = values[usize::from(at) % 8];
+        }
+        kept
     }
 
     /// One group's share of inserting `entry` into a sorted list, in which `before` precedes the group.
@@ -87,6 +113,18 @@ trait Simd: Copy {
         group.0.iter().rev().fold(0, |mask, entry| mask << 1 | !entry.to_bits() as u32 & 1)
     }
 }
+
+/// For each byte, the positions of its set bits.
+static SET_BITS: [[u8; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 1usize);
+    while byte < 256 {
+        // Those of the byte without its lowest bit, moved up to make room for that bit.
+        let rest = u64::from_le_bytes(table[byte & (byte - 1)]);
+        table[byte] = (rest << 8 | byte.trailing_zeros() as u64).to_le_bytes();
+        byte += 1;
+    }
+    table
+};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Level {

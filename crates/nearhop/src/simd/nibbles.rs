@@ -3,10 +3,10 @@
 //! A line of a code holds 128 values: the first 64 in its low nibbles and the rest in its high ones.
 //! A nibble `n` stands for `n - 7.5` steps.
 
-use std::array::from_fn;
+use std::mem::MaybeUninit;
 
 use super::{ROUNDER, Simd};
-use crate::memory::Line;
+use crate::memory::{Fetcher, Line};
 
 /// The last 12 bytes of a code, as floats.
 pub type Tail = [f32; 3];
@@ -17,23 +17,29 @@ pub fn tail(code: &[Line]) -> Tail {
 }
 
 kernel! {
-    /// For each of `ids`, `finish` of its code's dot product with `query` and of its tail.
-    /// `query` has two lines of signed bytes for each line of a code.
+    /// Replaces `out` with `finish` of each id's dot product with `query` and of its code's tail. Meanwhile it fetches
+    /// the `upcoming` codes. `query` has two lines of signed bytes for each line of a code.
     pub fn score_codes(
         query: &[Line],
         codes: &[Line],
         ids: &[u32],
+        upcoming: &[u32],
         out: &mut Vec<f32>,
         finish: impl Fn(f32, Tail) -> f32,
     ) = |simd| {
-        // Whole groups of eight are stored, and the surplus is cut off.
-        out.resize(ids.len().next_multiple_of(8), 0.0);
+        // Whole groups of eight are stored, and the surplus is left out.
+        out.clear();
+        out.reserve(ids.len() + 7);
+        let groups = &mut out.spare_capacity_mut().as_chunks_mut::<8>().0[..ids.len().div_ceil(8)];
+        // With the common sizes as constants, the query stays in registers.
         match query.len() {
-            2 => score(simd, &query[..2], codes, ids, out, finish),
-            4 => score(simd, &query[..4], codes, ids, out, finish),
-            _ => score(simd, query, codes, ids, out, finish),
+            2 => score(simd, &query[..2], codes, ids, upcoming, groups, finish),
+            4 => score(simd, &query[..4], codes, ids, upcoming, groups, finish),
+            6 => score(simd, &query[..6], codes, ids, upcoming, groups, finish),
+            _ => score(simd, query, codes, ids, upcoming, groups, finish),
         }
-        out.truncate(ids.len());
+        // SAFETY: `score` wrote every group, and the groups cover `ids`.
+        unsafe { out.set_len(ids.len()) };
     }
 }
 
@@ -43,29 +49,41 @@ fn score<S: Simd>(
     query: &[Line],
     codes: &[Line],
     ids: &[u32],
-    out: &mut [f32],
+    upcoming: &[u32],
+    groups: &mut [[MaybeUninit<f32>; 8]],
     finish: impl Fn(f32, Tail) -> f32,
 ) {
     let lines = query.len() / 2;
-    for (group, out) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-        let mut eight = [&codes[..0]; 8];
-        for (at, code) in eight.iter_mut().enumerate() {
-            let start = ids[(8 * group + at).min(ids.len() - 1)] as usize * lines;
-            *code = &codes[start..start + lines];
+    let (count, fetcher) = (codes.len() / lines, Fetcher::new(codes, lines, usize::MAX));
+    let (first, mut upcoming) = upcoming.split_at(upcoming.len().saturating_sub(8 * groups.len()));
+    fetcher.fetch_all(first);
+    for (group, out) in groups.iter_mut().enumerate() {
+        if !upcoming.is_empty() {
+            fetcher.fetch_all(&simd.eight_ids(upcoming, usize::MAX));
+            upcoming = &upcoming[upcoming.len().min(8)..];
         }
+        let ids = simd.eight_ids(&ids[8 * group..], count);
+        // SAFETY: every id is below `count`, so each code lies within `codes`.
+        let code = |at: usize| unsafe { codes.get_unchecked(ids[at] as usize * lines..(ids[at] as usize + 1) * lines) };
         let mut sums = [simd.no_sums(); 8];
         for line in 0..lines {
             for part in 0..64 / S::BYTES {
                 let start = part * S::BYTES;
                 let (low, high) =
                     (simd.bytes(&query[2 * line].0[start..]), simd.bytes(&query[2 * line + 1].0[start..]));
-                for at in 0..8 {
-                    sums[at] = simd.dot_nibbles(sums[at], simd.bytes(&eight[at][line].0[start..]), low, high);
+                for (at, sum) in sums.iter_mut().enumerate() {
+                    *sum = simd.dot_nibbles(*sum, simd.bytes(&code(at)[line].0[start..]), low, high);
                 }
             }
         }
-        let dots = simd.totals(sums);
-        *out = from_fn(|at| finish(dots[at] as f32, tail(eight[at])));
+        let mut ends = [&query[0]; 8];
+        for (at, end) in ends.iter_mut().enumerate() {
+            *end = &code(at)[lines - 1];
+        }
+        let (dots, [lengths, norms, scales]) = (simd.totals(sums), simd.tails(ends));
+        for at in 0..8 {
+            out[at].write(finish(dots[at] as f32, [lengths[at], norms[at], scales[at]]));
+        }
     }
 }
 

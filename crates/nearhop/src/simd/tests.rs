@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
+use crate::distance::Form;
 use crate::memory::Line;
 
 thread_local! {
@@ -35,13 +36,25 @@ fn nibble(code: &[Line], at: usize) -> u8 {
 }
 
 #[test]
-fn distances() {
+fn exact_distances() {
     on_every_level((1..150).chain([768, 16_384]), |dim, random| {
         let (a, b) = (floats(dim, random), floats(dim, random));
         let sum = |term: fn(f64, f64) -> f64| a.iter().zip(&b).map(|(&a, &b)| term(a.into(), b.into())).sum::<f64>();
         let tolerance = 2e-6 * dim as f64;
         assert!((f64::from(dot(&a, &b)) - sum(|a, b| a * b)).abs() < tolerance);
-        assert!((f64::from(squared_distance(&a, &b, 0.5)) - sum(|a, b| (a - b / 2.0).powi(2))).abs() < tolerance);
+        let (squared, lengths) = (sum(|a, b| (a - b).powi(2)), [sum(|a, _| a * a), sum(|_, b| b * b)]);
+        assert!((f64::from(squared_distance(&a, &b)) - squared).abs() < tolerance);
+        let forms = [
+            (Form::Squared, squared),
+            (Form::Angular, lengths[0] + 1.0 - 2.0 * sum(|a, b| a * b) / lengths[1].sqrt()),
+            (Form::Dot, -sum(|a, b| a * b)),
+            (Form::Inverted, squared / lengths[0] / lengths[1]),
+        ];
+        for (form, expected) in forms {
+            let mut found = Vec::new();
+            distances(form, &a, [&b].into_iter(), |distance| found.push(f64::from(distance)));
+            assert!(found.len() == 1 && (found[0] - expected).abs() < tolerance.max(1e-5 * expected));
+        }
     });
 }
 
@@ -81,8 +94,8 @@ fn code_scores() {
         (query[0], query[1], codes[0]) = (Line([0x80; 64]), Line([0x80; 64]), Line([0xff; 64]));
         let ids: Vec<u32> = (0..count).map(|_| random.random_range(0..10)).collect();
         let (mut dots, mut tails) = (Vec::new(), Vec::new());
-        score_codes(&query, &codes, &ids, &mut dots, |dot, _| dot);
-        score_codes(&query, &codes, &ids, &mut tails, |_, tail| (tail[2].to_bits() >> 24) as f32);
+        score_codes(&query, &codes, &ids, &[], &mut dots, |dot, _| dot);
+        score_codes(&query, &codes, &ids, &ids, &mut tails, |_, tail| (tail[2].to_bits() >> 24) as f32);
         assert_eq!((dots.len(), tails.len()), (count, count));
         for (at, &id) in ids.iter().enumerate() {
             let code = &codes[id as usize * width..][..width];
@@ -172,26 +185,25 @@ fn sorted_lists() {
 #[test]
 fn marking() {
     on_every_level(0..140, |count, random| {
-        let before: Vec<u32> = (0..16).map(|_| random.random()).collect();
-        // Distinct after wrapping around the 512 bits.
-        let ids: Vec<u32> =
-            rand::seq::index::sample(random, 512, count).iter().map(|id| (id + 512 * id) as u32).collect();
-        let (mut words, mut fresh) = (before.clone(), Vec::new());
-        mark(&mut words, &ids, &mut fresh);
-        let is_set = |words: &[u32], id: u32| words[id as usize % 512 / 32] >> (id % 32) & 1 == 1;
-        assert_eq!(fresh, ids.iter().copied().filter(|&id| !is_set(&before, id)).collect::<Vec<_>>());
-        assert!((0..512).all(|bit| is_set(&words, bit) == (is_set(&before, bit) || ids.contains(&(513 * bit)))));
+        let mut words: Vec<u64> = (0..8).map(|_| random.random()).collect();
+        let mut set: Vec<bool> = (0..512).map(|bit| words[bit / 64] >> (bit % 64) & 1 == 1).collect();
+        let (ids, mut fresh): (Vec<u32>, _) = ((0..count).map(|_| random.random_range(0..2000)).collect(), Vec::new());
+        mark(&mut words, &[(&ids[..count / 3], u32::MAX), (&[5; 16], 5), (&ids[count / 3..], u32::MAX)], &mut fresh);
+        let expected = ids.iter().copied().filter(|&id| !std::mem::replace(&mut set[id as usize % 512], true));
+        assert_eq!(fresh, expected.collect::<Vec<_>>());
+        assert!((0..512).all(|bit| set[bit] == (words[bit / 64] >> (bit % 64) & 1 == 1)));
     });
 }
 
 #[test]
-fn comparing() {
+fn dropping() {
     on_every_level(0..140, |count, random| {
-        let (a, b, mut masks) = (floats(count, random), floats(count, random), Vec::new());
-        let total = compare(&a, 2.0, &b, &mut masks);
-        let found: Vec<_> =
-            masks.iter().enumerate().flat_map(|(at, &mask)| ones(mask).map(move |bit| 64 * at + bit)).collect();
-        assert_eq!(found, (0..count).filter(|&at| 2.0 * a[at] < b[at]).collect::<Vec<_>>());
-        assert_eq!(total, found.len());
+        let (a, b) = (floats(count, random), floats(count, random));
+        let expected: Vec<u32> = (0..count as u32).filter(|&at| 2.0 * a[at as usize] >= b[at as usize]).collect();
+        assert_eq!(count_less(&a, 2.0, &b), count - expected.len());
+        let (mut left, mut ids) = (b.clone(), (0..count as u32).collect::<Vec<_>>());
+        let len = drop_less(&a, 2.0, &mut left, &mut ids);
+        assert_eq!(ids[..len], expected);
+        assert!(expected.iter().zip(left).all(|(&id, value)| b[id as usize] == value));
     });
 }

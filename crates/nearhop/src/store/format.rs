@@ -24,9 +24,8 @@ struct Outlier {
 }
 
 impl Format {
-    /// Half floats have exponents of their own, so only bytes need outliers.
     fn outliers(&self) -> usize {
-        if self.storage == Storage::I8 { (self.dim / 8).min(if self.dim < 512 { 4 } else { 8 }) } else { 0 }
+        (self.dim / 8).min(if self.dim < 512 { 4 } else { 8 })
     }
 
     fn header_bytes(&self) -> usize {
@@ -61,7 +60,7 @@ impl Format {
             offset = if !halves && low.signum() == high.signum() { low.midpoint(high) } else { 0.0 };
             let reach = (high - offset).max(offset - low).max(1e-30);
             step = if halves { 1.0 } else { f32::from_bits(reach.to_bits() & 0x7f80_0000) / 16_384.0 };
-            let scaled: Vec<f32> = values.iter().map(|value| (value - offset) / step).collect();
+            let scaled: Vec<f32> = values.iter().map(|value| (value.clamp(low, high) - offset) / step).collect();
             bytemuck::cast_slice_mut::<_, f16>(numbers)[..self.dim].convert_from_f32_slice(&scaled);
         }
         scaling.copy_from_slice(bytemuck::cast_slice(&[offset, step]));

@@ -1,0 +1,11 @@
+//! The index through its public API. All data is seeded, and the truth comes from a plain float64 scan.
+
+mod basics;
+mod changes;
+mod common;
+mod files;
+mod filters;
+mod hard_data;
+mod recall;
+mod storage;
+mod threads;

@@ -1,0 +1,52 @@
+use nearhop::{Effort, Metric, Settings, Storage};
+
+use crate::assert_at_least;
+use crate::common::*;
+use crate::hard_data::spoilt;
+
+fn stored(storage: Storage, data: &[Vec<f32>]) -> nearhop::Index {
+    build_with(Settings { storage, ..Settings::new(data[0].len(), Metric::L2) }, data)
+}
+
+#[test]
+fn float32_keeps_the_very_bits() {
+    let data = [vec![-0.0, 1e-42, 0.1], vec![0.0, 1e-42, 0.1], vec![1e15, -3.0, 7.0]];
+    let bits = |values: Vec<f32>| values.into_iter().map(f32::to_bits).collect::<Vec<_>>();
+    assert_eq!(bits(stored(Storage::F32, &data).get(&keys(0..3)).unwrap()), bits(data.concat()));
+}
+
+#[test]
+fn values_that_fit_are_kept_exactly() {
+    let pixels: Vectors = (0..20).map(|row| (0..50).map(|at| (row * at * 7 % 256) as f32).collect()).collect();
+    for storage in [Storage::F16, Storage::I8] {
+        assert_eq!(stored(storage, &pixels).get(&keys(0..20)).unwrap(), pixels.concat());
+    }
+}
+
+#[test]
+fn small_storage_handles_any_scale() {
+    let all = Random::new(1).embeddings(3100, 0, 64).0;
+    for (name, all) in spoilt(&all) {
+        let (data, queries) = all.split_at(3000);
+        for (storage, least) in [(Storage::F16, 0.98), (Storage::I8, 0.97)] {
+            assert_at_least!(recall(&stored(storage, data), data, queries, Effort::Ef(64)), least, "{storage}, {name}");
+        }
+    }
+}
+
+#[test]
+fn the_loss_of_storage_is_reported() {
+    let mut random = Random::new(2);
+    let centres = random.units(10, 64);
+    let mut losses = Vec::new();
+    for sigma in [0.1, 0.002] {
+        let (data, queries) = (random.around(&centres, 400, sigma), random.around(&centres, 20, sigma));
+        let index = stored(Storage::I8, &data);
+        let (stats, truly) = (index.stats(), recall(&index, &data, &queries, Effort::Exact));
+        let loss = stats.storage_loss.unwrap();
+        assert!((0.002..0.01).contains(&loss.relative_error) && stats.memory.vectors < 4000 * 128);
+        assert!((loss.recall.unwrap() - truly).abs() < 0.05, "{loss:?} against {truly}");
+        losses.push(1.0 - truly);
+    }
+    assert!(losses[0] < 0.03 && losses[1] > 0.1, "{losses:?}");
+}
