@@ -35,6 +35,7 @@ mod index;
 mod lock;
 mod memory;
 mod settings;
+mod shards;
 mod simd;
 mod store;
 
@@ -46,5 +47,6 @@ pub use index::{
     Stats, StorageLoss, Topology, TopologyNode, Work,
 };
 pub use settings::{Design, MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS, Metric, Rule, Settings, Storage};
+pub use shards::*;
 pub use simd::instruction_set;
 pub use store::Key;

@@ -116,11 +116,6 @@ impl Beam {
         self.entry(position).node()
     }
 
-    #[inline]
-    pub fn distance(&self, position: usize) -> f32 {
-        self.entry(position).distance()
-    }
-
     /// All its nodes, rejected ones too, with their distances, nearest first.
     pub fn entries(&self) -> impl Iterator<Item = (u32, f32)> {
         (0..self.len).map(|at| self.entry(at)).map(|entry| (entry.node(), entry.distance()))

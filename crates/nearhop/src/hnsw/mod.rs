@@ -11,7 +11,7 @@ pub use beam::{Admit, Beam};
 pub use insert::{Linker, Newcomer, draw_level};
 pub use repair::Sweep;
 pub use select::Relinks;
-pub use walk::{Course, Horizon, interleave};
+pub use walk::{Course, interleave};
 
 use crate::memory::Fetcher;
 

@@ -91,8 +91,10 @@ impl<S: Space> Linker<'_, S> {
         candidates.extend(onward.filter(|&&link| link != node && !graph.removed.contains(link)));
         candidates.sort_unstable();
         candidates.dedup();
+        // A stand-in seldom covers all that the lost link did. With one more, recall stays that of a fresh build.
+        let limit = (old.len() + 1).min(graph.capacity(layer));
         for link in selector.reselect(node, &candidates, graph.capacity(layer), graph.tight.contains(node)) {
-            if links.len() < old.len() && !links.contains(&link) {
+            if links.len() < limit && !links.contains(&link) {
                 links.push(link);
             }
         }

@@ -14,13 +14,6 @@ const PLACES_PER_STRIDE: usize = 64;
 /// Walks that a thread steps in turn, so that one's reads overlap another's arithmetic.
 const LANES: usize = 3;
 
-/// Once the beam is full, nodes are expanded only up to `factor` times the distance at this `rank` in it.
-#[derive(Clone, Copy)]
-pub struct Horizon {
-    pub rank: usize,
-    pub factor: f32,
-}
-
 /// What a walk is to do.
 #[derive(Clone, Copy)]
 pub struct Course<'a> {
@@ -33,7 +26,6 @@ pub struct Course<'a> {
     pub wide_start: bool,
     /// A node that the walk treats as absent.
     pub hidden: Option<u32>,
-    pub horizon: Option<Horizon>,
 }
 
 impl<'a> Course<'a> {
@@ -75,13 +67,8 @@ impl Walk {
     pub fn step<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) -> bool {
         let fetched = self.fetching..self.visited.order().len();
         let stride = (STRIDE.start() + course.ef / PLACES_PER_STRIDE).min(*STRIDE.end());
-        let horizon = course.horizon.filter(|_| self.layer == 0 && self.beam.is_full());
-        let horizon = horizon.map_or(f32::INFINITY, |horizon| horizon.factor * self.beam.distance(horizon.rank).abs());
         let (mut rows, mut expanded) = ([(&[][..], 0); *STRIDE.end()], 0);
         for position in self.beam.unexpanded().take(stride) {
-            if self.beam.distance(position) > horizon {
-                break;
-            }
             let node = self.beam.expand(position);
             rows[expanded] = (course.graph.row(node, self.layer), node);
             expanded += 1;

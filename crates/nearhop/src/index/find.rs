@@ -5,9 +5,9 @@ use super::geometry::Probe;
 use super::nearest::Nearest;
 use super::rerank::rerank;
 use super::state::State;
+use crate::Work;
 use crate::codes::Noise;
-use crate::hnsw::{Beam, Course, Horizon, interleave};
-use crate::{Metric, Work};
+use crate::hnsw::{Beam, Course, interleave};
 
 /// A scan of codes has no walk to pay for, so its beam is this many times wider.
 const SIFT_WIDENING: usize = 4;
@@ -15,8 +15,6 @@ const SIFT_WIDENING: usize = 4;
 /// How much dearer a step is for asking the filter and for its longer beam.
 const FILTERED_WALK: f64 = 1.2;
 
-/// How far past the k-th distance a walk goes on, as a share of how far the end of its beam typically is.
-const HORIZON: f32 = 0.7;
 /// A beam of at least this many is adrift if its ends are closer to each other than this share of the way to the query.
 const LEAST_GROUP: usize = 10;
 const ADRIFT: f32 = 0.3;
@@ -38,16 +36,13 @@ impl Finder<'_> {
         let admits = |node| self.selection.admits(node);
         let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
         let wide_start = state.is_tuned();
-        let course =
-            Course { graph: &state.graph, ef: self.ef, level: 0, admit, wide_start, hidden: None, horizon: None };
-        let horizon = self.horizon().filter(|_| admit.is_none());
+        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, wide_start, hidden: None };
         let (mut found, mut levels) = (vec![None; probes.len()], vec![0; probes.len()]);
         let entrance = state.graph.entrances(0, wide_start).0;
 
         interleave(probes.len(), |walk, job, first| {
             let probe = &mut probes[job];
-            let (hidden, horizon) = (hidden.get(job).copied().flatten(), horizon.filter(|_| !probe.exact));
-            let course = Course { hidden, horizon, level: levels[job], ..course };
+            let course = Course { hidden: hidden.get(job).copied().flatten(), level: levels[job], ..course };
             if first {
                 walk.start(&course, &geometry, probe);
             }
@@ -77,15 +72,6 @@ impl Finder<'_> {
             found[job].is_none()
         });
         found
-    }
-
-    /// A query with a few clear neighbours needs less of the beam than one with many about as near.
-    fn horizon(&self) -> Option<Horizon> {
-        let codes =
-            self.state.codes.as_ref().filter(|_| self.state.is_tuned() && self.state.settings.metric != Metric::Ip)?;
-        // About the logarithm at first, then faster, so that recall tends to 1.
-        let gaps = 4.0 * ((self.ef as f32 / self.k as f32).powf(0.25) - 1.0);
-        Some(Horizon { rank: self.k - 1, factor: 1.0 + HORIZON * gaps * codes.codec.shape.gap })
     }
 
     /// Whether the walk ended in a tight group that the query is far outside of, which may be the wrong one.

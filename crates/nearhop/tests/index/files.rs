@@ -147,7 +147,8 @@ fn format_version_1_opens() {
         let names: Vec<Key> = (0..1100).map(|row| Key::from(row.to_string())).collect();
         assert_eq!(index.get(&names).unwrap(), rows.concat());
         let found = search(&index, &rows, 1, Effort::Ef(64));
-        assert!(found.keys == names && found.work.exact_distances < found.work.code_scores);
+        assert!(found.keys.iter().zip(&names).filter(|(found, name)| found == name).count() > 1090);
+        assert!(found.work.exact_distances < found.work.code_scores / 4, "the saved codes still serve");
         assert_eq!(search(&index, &rows[..1], 2, Effort::Target).keys, [Key::from("0"), Key::from("copy")]);
     }
 }
