@@ -1,0 +1,189 @@
+//! The steps of a sharded build. Each is a function of its input alone, so it can run anywhere, and run again.
+
+use std::fmt;
+use std::io::BufRead;
+use std::path::Path;
+use std::str::FromStr;
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_pcg::Pcg64;
+use serde::{Deserialize, Serialize};
+
+use super::manifest::{Manifest, Shard};
+use super::reach::{self, TEST_QUERIES, Truth};
+use super::regions::Regions;
+use super::rows::{Rows, one_kind, write_row};
+use super::stable_hash;
+use crate::crew::Crew;
+use crate::error::require;
+use crate::{Add, Error, Index, Key, Progress, Result, Settings};
+
+/// The most shards in a folder.
+pub const MAX_SHARDS: usize = 1024;
+/// The vectors that regions are fitted on. More make sizes more even, and the fit slower.
+const SAMPLE_PER_REGION: usize = 128;
+const LEAST_SAMPLE: usize = 16_384;
+
+/// What decides the shard of a vector.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Partition {
+    /// Its key. Every query visits every shard.
+    #[default]
+    Hash,
+    /// Where it lies. A query visits only as many shards as its recall needs.
+    Region,
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(if *self == Self::Hash { "hash" } else { "region" })
+    }
+}
+
+impl FromStr for Partition {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = [Self::Hash, Self::Region].into_iter().find(|one| one.to_string().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| Error::Invalid(format!("partition must be one of hash, region, not {name:?}")))
+    }
+}
+
+/// The steps of a sharded build, for running them on many machines. [`ShardBuilder`](super::ShardBuilder) runs them
+/// on one.
+///
+/// 1. [`split_by_key`](Self::split_by_key) cuts each batch of input into a piece per shard. A shard's pieces, in the
+///    order of the input, are its *group*. All rows with one key are then in one group, where the last wins.
+/// 2. For regions only: [`fit_regions`](Self::fit_regions), then [`split_by_region`](Self::split_by_region) on each
+///    group, whose pieces make new groups.
+/// 3. [`build_shard`](Self::build_shard) on each group.
+/// 4. [`ShardDraft::commit`](super::ShardDraft::commit).
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ShardPlan {
+    settings: Settings,
+    shards: usize,
+    regions: Option<Regions>,
+    /// Stored vectors on which the reach is measured.
+    tests: Rows,
+}
+
+/// What [`ShardPlan::build_shard`] wrote and measured.
+#[derive(Serialize, Deserialize)]
+pub struct BuiltShard {
+    shard: Shard,
+    text_keys: Option<bool>,
+    truth: Truth,
+}
+
+impl ShardPlan {
+    /// A plan for this many shards, each with these settings.
+    pub fn new(settings: Settings, shards: usize) -> Result<Self> {
+        settings.validate()?;
+        require!((1..=MAX_SHARDS).contains(&shards), "shards must be from 1 to {MAX_SHARDS}, not {shards}");
+        Ok(Self { settings, shards, regions: None, tests: Rows::default() })
+    }
+
+    /// The settings of each shard.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Checks the rows, and returns a piece for each shard.
+    pub fn split_by_key(&self, vectors: &[f32], keys: &[Key]) -> Result<Vec<Vec<u8>>> {
+        let count = self.settings.metric.check_rows(vectors, self.settings.dim)?;
+        require!(keys.len() == count, "there are {} keys for {count} vectors", keys.len());
+        one_kind(keys.iter().map(|key| key.as_text().is_some()))?;
+        let mut pieces = vec![Vec::new(); self.shards];
+        for (key, vector) in keys.iter().zip(vectors.chunks_exact(self.settings.dim)) {
+            write_row(&mut pieces[shard_of(key, self.shards)], key, vector);
+        }
+        Ok(pieces)
+    }
+
+    /// This plan with regions. Each group is a random sample of the input, so it reads only as many as it needs.
+    pub fn fit_regions<G: IntoIterator<Item = impl BufRead>>(
+        &self,
+        groups: impl IntoIterator<Item = Result<G>>,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        let Settings { dim, metric, seed, .. } = self.settings;
+        let wanted = TEST_QUERIES + LEAST_SAMPLE.max(SAMPLE_PER_REGION * self.shards);
+        let (mut sample, mut random) = (Rows::default(), Pcg64::seed_from_u64(seed));
+        for group in groups {
+            let rows = Rows::read(group?, dim)?;
+            let mut order = rows.latest();
+            for &row in &*order.partial_shuffle(&mut random, wanted - sample.keys.len()).0 {
+                sample.push(rows.keys[row].clone(), &rows.vectors[row * dim..][..dim]);
+            }
+            if sample.keys.len() == wanted {
+                break;
+            }
+        }
+        // Regions flatter the vectors that they were fitted on, so others test them.
+        let fitted = sample.keys.len() - TEST_QUERIES.min(sample.keys.len() / 2);
+        let tests = Rows { keys: sample.keys.split_off(fitted), vectors: sample.vectors.split_off(fitted * dim) };
+        let regions = Regions::fit(&sample.vectors, dim, metric, self.shards, &mut random, &Crew::new(threads)?)?;
+        Ok(Self { regions: Some(regions), tests, ..self.clone() })
+    }
+
+    /// Cuts a group from [`split_by_key`](Self::split_by_key) into a piece for each region.
+    pub fn split_by_region(
+        &self,
+        group: impl IntoIterator<Item = impl BufRead>,
+        threads: Option<usize>,
+    ) -> Result<Vec<Vec<u8>>> {
+        let regions = self.regions.as_ref().ok_or_else(|| Error::Invalid("the plan has no regions yet".into()))?;
+        let dim = self.settings.dim;
+        let rows = Rows::read(group, dim)?;
+        let (homes, mut pieces) = (regions.homes(&rows.vectors, dim, &Crew::new(threads)?)?, vec![vec![]; self.shards]);
+        for row in rows.latest() {
+            write_row(&mut pieces[homes[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim]);
+        }
+        Ok(pieces)
+    }
+
+    /// Builds the shard `number` from its group, into the [`workspace`](super::ShardDraft::workspace) of a draft.
+    /// The same group gives the same bytes under the same name.
+    pub fn build_shard(
+        &self,
+        number: usize,
+        group: impl IntoIterator<Item = impl BufRead>,
+        workspace: &Path,
+        threads: Option<usize>,
+        progress: Option<Progress>,
+    ) -> Result<BuiltShard> {
+        require!(workspace.is_dir(), "{} is not on storage that this machine shares", workspace.display());
+        let (index, rows) = (Index::with_settings(self.settings.clone())?, Rows::read(group, self.settings.dim)?);
+        let progress = progress.map(|progress| progress as Progress);
+        index.add_with(&rows.vectors, Add { keys: Some(&rows.keys), threads, progress })?;
+        drop(rows);
+        let truth = reach::truth(&index, &self.tests, threads)?;
+        Ok(BuiltShard { shard: Shard::save(&index, number, workspace)?, text_keys: index.has_text_keys(), truth })
+    }
+
+    pub(super) fn manifest(&self, built: &[BuiltShard]) -> Result<Manifest> {
+        let in_order = built.iter().map(|built| built.shard.number).eq(0..self.shards);
+        require!(in_order, "a commit takes each of the {} shards, in order", self.shards);
+        let queries: Vec<&[f32]> = self.tests.vectors.chunks_exact(self.settings.dim).collect();
+        let truths: Vec<&Truth> = built.iter().map(|built| &built.truth).collect();
+        let measure = |regions| reach::measure(regions, self.settings.metric, &queries, &truths);
+        Ok(Manifest {
+            settings: self.settings.clone(),
+            text_keys: one_kind(built.iter().filter_map(|built| built.text_keys))?,
+            shards: built.iter().map(|built| built.shard).collect(),
+            reach: self.regions.as_ref().map(measure).unwrap_or_default(),
+            regions: self.regions.clone(),
+        })
+    }
+}
+
+/// The shard of a key under [`Partition::Hash`].
+pub fn shard_of(key: &Key, shards: usize) -> usize {
+    let hash = match key {
+        Key::Int(key) => stable_hash(&key.to_le_bytes()),
+        Key::Text(key) => stable_hash(key.as_bytes()),
+    };
+    (hash % shards as u64) as usize
+}
