@@ -18,6 +18,7 @@ impl Graph {
             let distinct = !layer.nodes.is_empty() && !layer.has_repeats();
             verify!(within(&layer.nodes) && nested && distinct, "layer {} holds the wrong nodes", at + 1);
             verify!(layer.rows.iter().all(|&link| layer.contains(link)), "a link leaves layer {}", at + 1);
+            verify!(layer.nodes.iter().all(|&node| !self.links(node, at + 1).contains(&node)), "a row has a gap");
         }
         verify!(self.tree.parents.iter().all(|&parent| parent < slots || parent == NO_PARENT), "a parent is no node");
         // Each node is stamped with the climb that first met it, so meeting this climb's stamp means a cycle.
