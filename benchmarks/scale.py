@@ -1,0 +1,86 @@
+#!/usr/bin/env python3
+"""Build, map and search generated data at two sizes through the command line, beside hnswlib at the smaller one.
+
+Needs nearhop, NumPy and hnswlib, on Linux. The default sizes need 14 GB of disk and 9 GB of memory.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import hnswlib
+import numpy as np
+from numpy.typing import NDArray
+
+import nearhop
+
+K, QUERIES, RECALL = 10, 1000, 0.95
+Search = Callable[[NDArray[np.float32], int], NDArray[Any]]
+
+
+def run(*arguments: object) -> tuple[float, float, int]:
+    """A nearhop command's wall seconds, CPU seconds and peak bytes."""
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, "-m", "nearhop", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"nearhop {arguments[0]} failed")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
+
+
+def speeds(search: Search, queries: NDArray[np.float32], truth: NDArray[Any]) -> str:
+    """Queries per second on one thread, at the first ef of a fine ladder that reaches the recall."""
+    ef = K
+    while np.mean([np.isin(right, row).mean() for row, right in zip(search(queries, ef), truth, strict=True)]) < RECALL:
+        ef += 1 + ef // 16
+
+    def rate(batches: list[NDArray[np.float32]]) -> float:
+        start = time.perf_counter()
+        for batch in batches:
+            search(batch, ef)
+        return len(queries) / (time.perf_counter() - start)
+
+    batch, single = (max(rate(batches) for _ in range(5)) for batches in ([queries], list(queries)))
+    return f"ef {ef}, {batch:,.0f} queries/s in a batch, {single:,.0f} one at a time"
+
+
+def measure(folder: Path, size: int, clusters: int, with_peer: bool) -> None:
+    base, asked, saved = folder / "base.npy", folder / "queries.npy", folder / "index.nearhop"
+    shape = ("--dim", 128, "--clusters", clusters, "--query-count", QUERIES)
+    run("generate", "embedding", "--n", size, *shape, "-o", base, "--queries", asked)
+    wall, cpu, peak = run("build", base, "-o", saved, "--metric", "cosine")
+    queries, start = np.load(asked), time.perf_counter()
+    nearhop.Index.load(saved, mmap=True).search(queries[0], K)
+    mapped, index = time.perf_counter() - start, nearhop.Index.load(saved)
+    held = sum(index.stats()["memory"].values())
+    print(f"{size:,}: built and saved in {wall:.1f} s, {cpu / wall:.2f} cores busy; peak {peak / held:.2f}x the index")
+    print(f"  {held / 1e9:.2f} GB, file {saved.stat().st_size / 1e9:.2f} GB, mapped open and a query {mapped:.2f} s")
+    truth = index.search(queries, K, exact=True)[0]
+    print("  nearhop:", speeds(lambda batch, ef: index.search(batch, K, ef=ef, threads=1)[0], queries, truth))
+    print(f"  recall at the default target of 0.99: {index.evaluate(queries, K).recall:.4f}", flush=True)
+    if with_peer:
+        peer = hnswlib.Index("ip", 128)
+        peer.init_index(size, M=16, ef_construction=200)
+        peer.add_items(np.load(base))
+        print("  hnswlib:", speeds(lambda batch, ef: peer.set_ef(ef) or peer.knn_query(batch, K, 1)[0], queries, truth))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where to write the data and the index")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--clusters", type=int, default=100)
+    parser.add_argument("--no-peer", action="store_true", help="leave hnswlib out")
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for size in args.sizes:
+        measure(args.folder, size, args.clusters, size == min(args.sizes) and not args.no_peer)
+
+
+if __name__ == "__main__":
+    main()
