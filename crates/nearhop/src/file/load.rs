@@ -75,7 +75,7 @@ fn read_keys(file: &mut Reader<impl Read + Seek>, nodes: usize, text: bool) -> R
     let bytes: Vec<u8> = file.list("key_text", None)?;
     let mut rest = str::from_utf8(&bytes).map_err(|_| Error::corrupt("a key is not UTF-8"))?;
     let mut keys = Keys::default();
-    keys.reserve(nodes);
+    keys.install(keys.grown_table(nodes));
     for (number, node) in numbers.into_iter().zip((0..nodes as u32).chain(copies)) {
         let key = if text {
             let split = usize::try_from(number).ok().and_then(|len| rest.split_at_checked(len));

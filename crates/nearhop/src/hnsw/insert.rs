@@ -13,9 +13,9 @@ use rand::Rng;
 
 use super::select::Selector;
 use super::{Beam, Course, Relinks, Space, interleave};
-use crate::Rule;
 use crate::crew::Crew;
 use crate::graph::{Graph, MAX_LEVEL};
+use crate::{Result, Rule};
 
 /// How many of its nearest nodes a newcomer tries as its parent.
 const PARENTS_TRIED: usize = 64;
@@ -47,10 +47,10 @@ pub struct Newcomer {
 
 impl<S: Space> Linker<'_, S> {
     /// Chooses links for `nodes`, which have the given `levels`.
-    pub fn search(&self, crew: &Crew, nodes: &[u32], levels: &[usize]) -> Vec<Newcomer> {
+    pub fn search(&self, crew: &Crew, nodes: &[u32], levels: &[usize]) -> Result<Vec<Newcomer>> {
         let share = crew.share(nodes.len(), 4, 16);
         let tasks = (0..nodes.len()).step_by(share).map(|start| start..nodes.len().min(start + share));
-        crew.map(tasks, |part| self.search_part(nodes, levels, part)).into_iter().flatten().collect()
+        Ok(crew.try_map(tasks, |part| self.search_part(nodes, levels, part))?.into_iter().flatten().collect())
     }
 
     fn search_part(&self, nodes: &[u32], levels: &[usize], part: Range<usize>) -> Vec<Newcomer> {

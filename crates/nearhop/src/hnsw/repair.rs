@@ -56,6 +56,11 @@ impl Sweep {
         }
     }
 
+    /// Takes back the slots of nodes that were never linked.
+    pub fn give_back(&mut self, slots: &[u32]) {
+        self.free.extend(slots);
+    }
+
     pub fn take_free_slot(&mut self) -> Option<u32> {
         self.free.pop()
     }

@@ -1,4 +1,4 @@
-//! Adding vectors: checking a call, then storing and linking its rows a round at a time.
+//! Adding vectors: checking a call, and ordering its rows into waves of rounds.
 
 use std::ops::ControlFlow;
 
@@ -6,24 +6,18 @@ use hashbrown::HashSet;
 use rand::seq::SliceRandom;
 
 use super::Index;
-use super::state::{Purpose, State};
+use super::round::ROUND_ROWS;
+use super::state::Purpose;
 use super::write::Writer;
 use crate::codes::Codes;
 use crate::crew::{Crew, Progress};
 use crate::error::require;
-use crate::hnsw::{Newcomer, draw_level};
-use crate::memory::{Line, Rows};
-use crate::store::Copies;
-use crate::{Error, Key, MAX_VECTORS, Result, Storage, simd};
+use crate::memory::Rows;
+use crate::{Error, Key, MAX_VECTORS, Result};
 
-/// A round adds at most one node for this many in the graph, since its members cannot walk through each other...
-const NODES_PER_NEWCOMER: usize = 32;
-/// ...within these limits. Larger rounds keep more threads busy; smaller ones hold up searches and Ctrl-C for less.
-const ROUND_ROWS: std::ops::RangeInclusive<usize> = 32..=1024;
 /// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
 const MOST_WAVE_ROWS: usize = 1 << 20;
-/// The values in a round, and in a part of an index that is being merged.
-const ROUND_VALUES: usize = 1 << 19;
+/// The values that are copied at a time from an index that is being merged.
 const MERGE_VALUES: usize = 1 << 24;
 
 /// The options of [`Index::add_with`].
@@ -120,33 +114,16 @@ impl Index {
     }
 }
 
-/// Some rows in the form that they are stored in.
-struct Encoded {
-    /// Words, so that rows are aligned for floats.
-    vectors: Vec<u32>,
-    hashes: Vec<u32>,
-    codes: Vec<Line>,
-    strangers: usize,
-    /// For each row, the squared norm of what storage lost, and that of the row.
-    losses: Vec<(f32, f32)>,
-}
-
 impl Writer<'_, '_> {
     fn add(&mut self, vectors: &[f32], keys: &[Key], mut rows: Vec<usize>) -> Result<()> {
         self.own_vectors()?;
-        self.find_copies()?;
         self.keep_fitted(vectors, &rows)?;
-        let (design, room) = {
-            let state = self.turn.read();
-            if !state.settings.design.keep_order {
-                rows.shuffle(&mut state.random(Purpose::Order));
-            }
-            (state.settings.design, state.graph.slots() + rows.len())
-        };
-        // With the memory in hand, no round can fail part-way.
-        self.turn.write().reserve(room)?;
-        self.crew.advance(keys.len() - rows.len());
-
+        self.make_room(rows.len())?;
+        let keep_order = self.turn.read().settings.design.keep_order;
+        if !keep_order {
+            rows.shuffle(&mut self.turn.read().random(Purpose::Order));
+        }
+        let overridden = keys.len() - rows.len();
         let held_back = self.turn.read().rows_to_hold_back(rows.len());
         let (held_back, mut rest) = rows.split_at_mut(held_back);
         while !rest.is_empty() {
@@ -156,7 +133,7 @@ impl Writer<'_, '_> {
             let size = self.turn.read().nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
             let wave;
             (wave, rest) = rest.split_at_mut(size.min(rest.len()));
-            if !design.keep_order {
+            if !keep_order {
                 self.order_by_region(vectors, wave)?;
             }
             self.add_wave(vectors, keys, wave)?;
@@ -167,6 +144,7 @@ impl Writer<'_, '_> {
             self.calibrate(&held_back.iter().map(|&row| &vectors[row * dim..][..dim]).collect::<Vec<_>>(), false)?;
         }
         self.add_wave(vectors, keys, held_back)?;
+        self.crew.advance(overridden);
         // The work is done, so it is too late to stop it.
         self.crew.pulse().or(Ok(()))
     }
@@ -201,110 +179,4 @@ impl Writer<'_, '_> {
         }
         Ok(())
     }
-
-    fn find_copies(&mut self) -> Result<()> {
-        if self.turn.copies.is_none() {
-            let (state, mut copies) = (self.turn.read(), Copies::default());
-            let nodes = state.keys.live().to_vec();
-            let hash =
-                |nodes: &[u32]| nodes.iter().map(|&node| copies.hash(state.vectors.row(node))).collect::<Vec<_>>();
-            let hashes = self.crew.try_map(nodes.chunks(4096), hash)?;
-            hashes.into_iter().flatten().zip(nodes).for_each(|(hash, node)| copies.insert(hash, node));
-            self.turn.copies = Some(copies);
-        }
-        Ok(())
-    }
-
-    /// Searches see none of the round's keys until the last step, and then all of them.
-    fn add_round(&mut self, vectors: &[f32], keys: &[Key], rows: &[usize]) -> Result<()> {
-        let (state, copies) = (self.turn.read(), self.turn.copies.get_or_insert_default() as &Copies);
-        let encoded = self.crew.map(rows.chunks(64), |rows| encode(&state, copies, vectors, rows));
-        let mut random = state.random(Purpose::Levels);
-        drop(state);
-        let (homes, nodes) = self.store(&encoded)?;
-
-        let state = self.turn.read();
-        let level = |_| if state.settings.design.single_layer { 0 } else { draw_level(&mut random, state.graph.m()) };
-        let levels: Vec<usize> = nodes.iter().map(level).collect();
-        let (newcomers, spanning) =
-            (state.linker(&state.geometry()).search(&self.crew, &nodes, &levels), state.is_tuned());
-        drop(state);
-        Newcomer::place(&newcomers, &mut self.turn.write().graph, spanning);
-
-        let state = self.turn.read();
-        let relinks = state.linker(&state.geometry()).link_back(&self.crew, &newcomers);
-        drop(state);
-
-        let mut state = self.turn.write();
-        relinks.iter().for_each(|relinks| relinks.apply(&mut state.graph));
-        let mut replaced = Vec::new();
-        for (&row, home) in rows.iter().zip(homes) {
-            state.history.key_rules.note(&keys[row]);
-            replaced.extend(state.keys.insert(keys[row].clone(), home));
-        }
-        state.history.added += rows.len() as u64;
-        self.turn.retire(&mut state, &replaced);
-        Ok(())
-    }
-
-    /// Gives each row a node: the one that holds its exact copy, or a new one. Returns those, and the new ones apart.
-    fn store(&mut self, encoded: &[Encoded]) -> Result<(Vec<u32>, Vec<u32>)> {
-        let state = &mut *self.turn.write();
-        let notes = &mut *self.turn;
-        let (copies, mut homes, mut fresh) = (notes.copies.get_or_insert_default(), Vec::new(), Vec::new());
-        for part in encoded {
-            let rows = bytemuck::cast_slice::<_, u8>(&part.vectors).chunks_exact(state.vectors.rows.width());
-            for (at, (row, &hash)) in rows.zip(&part.hashes).enumerate() {
-                if let Some(node) = copies.find(hash, |node| state.vectors.row(node) == row) {
-                    homes.push(node);
-                    continue;
-                }
-                let node = notes.sweep.take_free_slot().unwrap_or(state.graph.slots() as u32);
-                state.grow(state.graph.slots().max(node as usize + 1))?;
-                state.vectors.rows.row_mut(node).copy_from_slice(row);
-                if let Some(code) = state.codes.as_mut().map(|codes| codes.rows.row_mut(node)) {
-                    code.copy_from_slice(&part.codes[at * code.len()..][..code.len()]);
-                }
-                copies.insert(hash, node);
-                homes.push(node);
-                fresh.push(node);
-            }
-            // Rows that the last fit was made for are not news.
-            if state.history.added >= state.history.fitted_at {
-                state.history.strangers += part.strangers as u64;
-            }
-            for &(lost, norm) in &part.losses {
-                state.history.absolute_loss += f64::from(lost);
-                state.history.relative_loss += f64::from(lost / norm.max(f32::MIN_POSITIVE));
-            }
-        }
-        Ok((homes, fresh))
-    }
-}
-
-impl State {
-    fn round_size(&self) -> usize {
-        let size = (self.nodes() / NODES_PER_NEWCOMER).min(ROUND_VALUES / self.settings.dim);
-        if self.settings.design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) }
-    }
-}
-
-fn encode(state: &State, copies: &Copies, vectors: &[f32], rows: &[usize]) -> Encoded {
-    let (format, dim, mut scratch) = (state.vectors.format, state.settings.dim, Vec::new());
-    let mut stored = vec![0u32; rows.len() * format.row_bytes() / 4];
-    let (mut values, mut hashes, mut losses) = (Vec::with_capacity(rows.len() * dim), Vec::new(), Vec::new());
-    for (&row, bytes) in rows.iter().zip(bytemuck::cast_slice_mut(&mut stored).chunks_exact_mut(format.row_bytes())) {
-        let original = &vectors[row * dim..][..dim];
-        format.encode(original, bytes);
-        hashes.push(copies.hash(bytes));
-        let kept = format.decode(bytes, &mut scratch);
-        values.extend_from_slice(kept);
-        if format.storage != Storage::F32 {
-            losses.push((simd::squared_distance(original, kept), simd::dot(original, original)));
-        }
-    }
-    let mut codes = vec![Line::ZERO; rows.len() * state.codes.as_ref().map_or(0, |codes| codes.rows.width())];
-    state.settings.metric.prepare(&mut values, dim);
-    let strangers = state.codes.as_ref().map_or(0, |fitted| fitted.codec.encode(&values, &mut codes));
-    Encoded { vectors: stored, hashes, codes, strangers, losses }
 }

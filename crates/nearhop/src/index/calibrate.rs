@@ -27,7 +27,7 @@ const MOST_QUERIES: usize = 2000;
 /// The ratio between the beams that are tried.
 const RUNG: f64 = 1.35;
 /// Past the index's target, a curve goes on for as long as it has cost less than this per node.
-const BUDGET_PER_NODE: f64 = 1000.0;
+const BUDGET_PER_NODE: f64 = 800.0;
 const MOST_TUNED_K: usize = 1000;
 
 impl Index {

@@ -7,15 +7,15 @@ use super::state::State;
 use crate::Work;
 
 /// Reading a cache line that was prefetched from anywhere, and one that follows its neighbour.
-const SCATTERED_LINE: f64 = 5.0;
+const SCATTERED_LINE: f64 = 7.0;
 const STREAMED_LINE: f64 = 4.0;
 /// A walk's bookkeeping per node scored.
-const BOOKKEEPING: f64 = 6.0;
+const BOOKKEEPING: f64 = 9.0;
 /// The call and the final sum of an exact distance.
 const EXACT_OVERHEAD: f64 = 10.0;
 /// Exact batch search: rounding one value, multiplying one pair of bytes, and testing one pair of vectors.
 const ROUNDING: f64 = 0.5;
-const BYTE_PRODUCT: f64 = 0.005;
+const BYTE_PRODUCT: f64 = 0.003;
 const PAIR_TEST: f64 = 0.3;
 /// Asking a filter about a node.
 const FILTER_TEST: f64 = 2.0;

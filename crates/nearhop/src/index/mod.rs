@@ -13,6 +13,7 @@ mod geometry;
 mod nearest;
 mod refit;
 mod rerank;
+mod round;
 mod search;
 mod state;
 mod stats;

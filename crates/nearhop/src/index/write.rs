@@ -116,9 +116,7 @@ impl Notes {
         }
         for &node in nodes {
             if !state.keys.live().contains(node) && !state.graph.removed.contains(node) {
-                if let Some(copies) = &mut self.copies {
-                    copies.remove(copies.hash(state.vectors.row(node)), node);
-                }
+                self.forget(state, node);
                 state.graph.retire(node);
                 state.history.removed += 1;
                 self.sweep.note_removal(node);
@@ -126,6 +124,13 @@ impl Notes {
         }
         // Only a graph without a tree can lose its root.
         state.graph.root = state.graph.root.or_else(|| state.keys.live().iter().next());
+    }
+
+    /// Stops offering a node as the home of copies of its vector.
+    pub fn forget(&mut self, state: &State, node: u32) {
+        if let Some(copies) = &mut self.copies {
+            copies.remove(copies.hash(state.vectors.row(node)), node);
+        }
     }
 
     /// An index without keys starts afresh, keeping only what its user told it.

@@ -23,6 +23,10 @@ impl Copies {
         self.table.find(spread(hash), |&(other, node)| other == hash && holds_it(node)).map(|&(_, node)| node)
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.table.reserve(more, |&(hash, _)| spread(hash));
+    }
+
     pub fn insert(&mut self, hash: u32, node: u32) {
         self.table.insert_unique(spread(hash), (hash, node), |&(hash, _)| spread(hash));
     }

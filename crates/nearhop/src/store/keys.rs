@@ -22,6 +22,8 @@ pub struct Keys {
     by_other: HashMap<Key, u32>,
 }
 
+pub struct KeyTable(HashTable<u32>);
+
 impl Keys {
     pub fn len(&self) -> usize {
         self.live.len() + self.by_other.len()
@@ -60,9 +62,23 @@ impl Keys {
         all
     }
 
-    pub fn reserve(&mut self, more: usize) {
-        self.first.reserve(more);
-        self.by_first.reserve(more, |&node| self.hasher.hash_one(&self.first[node as usize]));
+    /// If the table has no room for `more` keys, a copy that has. Making it is slow, and installing it is not.
+    pub fn grown_table(&self, more: usize) -> Option<KeyTable> {
+        (self.by_first.capacity() - self.by_first.len() < more).then(|| {
+            let hash = |&node: &u32| self.hasher.hash_one(&self.first[node as usize]);
+            let mut table = HashTable::with_capacity(self.live.len() + more.max(self.live.len() / 4));
+            for node in self.live.iter() {
+                table.insert_unique(hash(&node), node, hash);
+            }
+            KeyTable(table)
+        })
+    }
+
+    /// The keys must not have changed since the table was made.
+    pub fn install(&mut self, table: Option<KeyTable>) {
+        if let Some(KeyTable(table)) = table {
+            self.by_first = table;
+        }
     }
 
     /// Gives `key` to `node`. Returns the node that had it before.

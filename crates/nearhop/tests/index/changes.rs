@@ -124,9 +124,12 @@ fn merging_replaces_shared_keys() {
 fn a_stopped_add_leaves_a_valid_index_that_says_what_it_holds() {
     let data = Random::new(4).gaussian(6000, 20);
     let index = Index::new(20, Metric::L2).unwrap();
+    let mut late = 0;
     let mut stop_midway = |done, total| {
         assert!(total == 6000 && index.len() == done && index.add(&data[0]).is_err());
-        if done < 3000 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        // The third report after that comes from the middle of a round.
+        late += usize::from(done >= 3000);
+        if late < 3 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
     let outcome = index.add_with(&data.concat(), Add { progress: Some(&mut stop_midway), ..Add::default() });
     assert!(
