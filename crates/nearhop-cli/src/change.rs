@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::Args;
-use nearhop::Index;
+use nearhop::{Index, Partition, ShardBuilder};
 use serde_json::json;
 
 use crate::args::{InputArgs, SettingsArgs, Threads};
 use crate::files::{Writer, check_distinct, in_file, load_index};
-use crate::ingest::{Ingested, check_dim, ingest};
+use crate::ingest::{Ingested, check_dim, ingest, ingest_shards};
 use crate::keys::KeyKind;
 use crate::output::{self, Summary, count};
 
@@ -18,9 +18,15 @@ use crate::output::{self, Summary, count};
 pub(crate) struct Build {
     /// A vector file, a folder of Parquet parts, or an hnswlib or FAISS index
     input: PathBuf,
-    /// The index file to write
+    /// The index file to write, or with --shards the folder
     #[arg(short, long, value_name = "INDEX")]
     output: PathBuf,
+    /// Build this many shards, with one in memory at a time
+    #[arg(long, value_name = "N")]
+    shards: Option<usize>,
+    /// What decides a vector's shard: hash (its key) or region (where it lies)
+    #[arg(long, default_value_t, requires = "shards")]
+    partition: Partition,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -34,27 +40,38 @@ pub(crate) struct Build {
 impl Build {
     pub(crate) fn run(self) -> Result<()> {
         check_distinct(&self.input, &self.output)?;
-        // An output that cannot be written should fail now, not after the build.
-        drop(Writer::lock(&self.output)?);
+        if self.shards.is_none() {
+            // An output that cannot be written should fail now, not after the build.
+            drop(Writer::lock(&self.output)?);
+        }
 
         let start = Instant::now();
         let reader = self.reading.open(&self.input)?;
         let opening = start.elapsed();
         let (dim, metric) = (reader.dim(), reader.metric(self.settings.metric)?);
-        let index = Index::with_settings(self.settings.settings(dim, metric))?;
-        let Ingested { added, replaced, reading } = ingest(&index, reader, &self.input, self.threads.count())?;
-        Writer::lock(&self.output)?.save(&index)?;
+        let (settings, threads) = (self.settings.settings(dim, metric), self.threads.count());
+        // Each shard chooses its own m, unless one is given.
+        let (Ingested { added, replaced, reading }, m, shape) = if let Some(shards) = self.shards {
+            let builder = in_file(&self.output, ShardBuilder::new(&self.output, settings, shards, self.partition))?;
+            let shape = format!("{} by {}", count(shards, "shard"), self.partition);
+            (ingest_shards(builder, &self.output, reader, &self.input, threads)?, self.settings.m, shape)
+        } else {
+            let index = Index::with_settings(settings)?;
+            let ingested = ingest(&index, reader, &self.input, threads)?;
+            Writer::lock(&self.output)?.save(&index)?;
+            (ingested, Some(index.m()), format!("m = {}", index.m()))
+        };
 
-        let (seconds, m) = (start.elapsed().as_secs_f64(), index.m());
+        let seconds = start.elapsed().as_secs_f64();
         self.summary.print(
             format!(
-                "Built {}: {} of {}, {metric}, m = {m}, in {seconds:.1} s.",
+                "Built {}: {} of {}, {metric}, {shape}, in {seconds:.1} s.",
                 self.output.display(),
                 count(added, "vector"),
                 count(dim, "dimension")
             ),
             json!({
-                "vectors": added, "replaced": replaced, "dim": dim, "metric": metric, "m": m,
+                "vectors": added, "replaced": replaced, "dim": dim, "metric": metric, "m": m, "shards": self.shards,
                 "seconds": seconds, "reading_seconds": (opening + reading).as_secs_f64(),
             }),
         )

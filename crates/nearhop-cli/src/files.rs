@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use nearhop::Index;
+use nearhop::{Index, Searchable, ShardedIndex};
 use same_file::{Handle, is_same_file};
 
 use crate::output;
@@ -17,7 +17,17 @@ pub(crate) fn in_file<T>(path: &Path, result: nearhop::Result<T>) -> Result<T> {
 }
 
 pub(crate) fn load_index(path: &Path) -> Result<Index> {
+    ensure!(!path.is_dir(), "{}: this is a folder, and only search and inspect take shards", path.display());
     in_file(path, Index::load(path))
+}
+
+/// Opens an index file or a folder of shards.
+pub(crate) fn load_searchable(path: &Path, mmap: bool) -> Result<Box<dyn Searchable>> {
+    Ok(if path.is_dir() {
+        Box::new(in_file(path, if mmap { ShardedIndex::load_mapped(path) } else { ShardedIndex::load(path) })?)
+    } else {
+        Box::new(in_file(path, if mmap { Index::load_mapped(path) } else { Index::load(path) })?)
+    })
 }
 
 /// Refuses an output that would replace the command's own input.

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::{Add, Index};
+use nearhop::{Add, Index, Searchable, ShardBuilder};
 use nearhop_files::{Reader, Vectors};
 
+use crate::files::in_file;
 use crate::keys::KeyKind;
 use crate::output::{self, count};
 
 const BAR: &str = "{wide_bar} {human_pos} of {human_len} vectors, {eta} left";
 
-#[derive(Default)]
 pub(crate) struct Ingested {
     /// Keys that the index did not have.
     pub added: usize,
@@ -24,48 +24,94 @@ pub(crate) struct Ingested {
     pub reading: Duration,
 }
 
-pub(crate) fn check_dim(index: &Index, reader: &Reader, path: &Path) -> Result<()> {
+pub(crate) fn check_dim(index: &dyn Searchable, reader: &Reader, path: &Path) -> Result<()> {
     let (found, wanted) = (reader.dim(), index.dim());
     ensure!(found == wanted, "{}: the vectors have {found} dimensions, but the index has {wanted}", path.display());
     Ok(())
 }
 
-pub(crate) fn ingest(index: &Index, mut reader: Reader, path: &Path, threads: Option<usize>) -> Result<Ingested> {
-    // It draws on standard error, and only if that is a terminal.
-    let bar = ProgressBar::new(reader.expected_rows())
-        .with_style(ProgressStyle::with_template(BAR)?)
-        .with_finish(ProgressFinish::AndClear);
+pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option<usize>) -> Result<Ingested> {
     let (kind, before) = (KeyKind::of(index), index.len());
-    let mut ingested = Ingested::default();
     let mut first_repeat = None;
+    let (rows, reading) = stream(reader, path, |batch, bar| {
+        kind.adapt(batch.keys.as_deref_mut().unwrap_or_default());
+        // Replacing is what `add` is for, so there only a repeat within the batch is worth naming.
+        first_repeat = first_repeat.take().or_else(|| find_repeat(batch, (before == 0).then_some(index)));
+        let mut progress = advance(bar, batch.first_row);
+        let options = Add { keys: batch.keys.as_deref(), threads, progress: Some(&mut progress) };
+        Ok(index.add_with(&batch.values, options).map(drop).map_err(|error| batch.explain(error))?)
+    })?;
+    let added = index.len() - before;
+    Ok(Ingested { added, replaced: rows - added, reading }.noting(path, first_repeat))
+}
+
+/// Builds and commits the shards of `folder`.
+pub(crate) fn ingest_shards(
+    mut builder: ShardBuilder,
+    folder: &Path,
+    reader: Reader,
+    path: &Path,
+    threads: Option<usize>,
+) -> Result<Ingested> {
+    let mut first_repeat = None;
+    let (rows, reading) = stream(reader, path, |batch, _| {
+        first_repeat = first_repeat.take().or_else(|| find_repeat(batch, None));
+        match builder.add(&batch.values, batch.keys.as_deref()) {
+            unwritten @ Err(nearhop::Error::Io(_)) => in_file(folder, unwritten),
+            other => Ok(other.map_err(|error| batch.explain(error))?),
+        }
+    })?;
+    let built = builder.finish(threads, Some(&mut advance(&progress_bar(rows as u64)?, 0)));
+    let added = in_file(folder, built)?.vectors();
+    let repeat = first_repeat.or_else(|| (added < rows).then(|| "some rows repeat a key".to_owned()));
+    Ok(Ingested { added, replaced: rows - added, reading }.noting(path, repeat))
+}
+
+impl Ingested {
+    fn noting(self, path: &Path, repeat: Option<String>) -> Self {
+        if let Some(repeat) = repeat {
+            let replaced = count(self.replaced, "vector");
+            output::notes(
+                path,
+                &[format!("{repeat}; a key keeps its last row ({replaced} replaced), or pass --no-keys")],
+            );
+        }
+        self
+    }
+}
+
+/// Hands each batch to `take`. Returns the number of rows, and the time that reading them took.
+fn stream(
+    mut reader: Reader,
+    path: &Path,
+    mut take: impl FnMut(&mut Vectors, &ProgressBar) -> Result<()>,
+) -> Result<(usize, Duration)> {
+    let bar = progress_bar(reader.expected_rows())?;
+    let (mut rows, mut reading) = (0, Duration::ZERO);
     loop {
         let start = Instant::now();
-        let Some(mut batch) = reader.next_batch()? else { break };
-        ingested.reading += start.elapsed();
+        let Some(mut batch) = reader.next_batch()? else { return Ok((rows as usize, reading)) };
+        reading += start.elapsed();
         if !batch.notes.is_empty() {
             bar.suspend(|| output::notes(path, &batch.notes));
         }
-        kind.adapt(batch.keys.as_deref_mut().unwrap_or_default());
-        // Replacing is what `add` is for, so there only a repeat within the batch is worth naming.
-        first_repeat = first_repeat.or_else(|| find_repeat(&batch, (before == 0).then_some(index)));
-
-        let rows = batch.first_row + batch.len() as u64;
+        rows += batch.len() as u64;
         bar.set_length(reader.expected_rows().max(rows));
-        let mut progress = |done: usize, _| {
-            bar.set_position(batch.first_row + done as u64);
-            ControlFlow::Continue(())
-        };
-        let options = Add { keys: batch.keys.as_deref(), threads, progress: Some(&mut progress) };
-        index.add_with(&batch.values, options).map_err(|error| batch.explain(error))?;
-        ingested.added = index.len() - before;
-        ingested.replaced = rows as usize - ingested.added;
+        take(&mut batch, &bar)?;
+        bar.set_position(rows);
     }
-    bar.finish_and_clear();
-    if let Some(repeat) = first_repeat {
-        let replaced = count(ingested.replaced, "vector");
-        output::notes(path, &[format!("{repeat}; a key keeps its last row ({replaced} replaced), or pass --no-keys")]);
+}
+
+/// It draws on standard error, and only if that is a terminal.
+fn progress_bar(rows: u64) -> Result<ProgressBar> {
+    Ok(ProgressBar::new(rows).with_style(ProgressStyle::with_template(BAR)?).with_finish(ProgressFinish::AndClear))
+}
+
+fn advance(bar: &ProgressBar, first_row: u64) -> impl FnMut(usize, usize) -> ControlFlow<()> {
+    move |done, _| {
+        bar.set_position(first_row + done as u64);
+        ControlFlow::Continue(())
     }
-    Ok(ingested)
 }
 
 /// The first row whose key an earlier row has, in this batch or in the index of the batches before it.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nearhop::{Index, Key};
+use nearhop::{Key, Searchable};
 use nearhop_files::{parse_key, read_lines};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub(crate) enum KeyKind {
 }
 
 impl KeyKind {
-    pub(crate) fn of(index: &Index) -> Self {
+    pub(crate) fn of(index: &dyn Searchable) -> Self {
         match index.has_text_keys() {
             Some(false) => Self::Integer,
             Some(true) => Self::Text,

@@ -78,7 +78,8 @@ impl Describe for Inspection {
             describe_calibration(stats, &mut report);
         }
         if let Some(evaluation) = &self.evaluation {
-            describe_evaluation(evaluation, self.stored_queries, &mut report);
+            let source = if self.stored_queries { " stored vectors, each hidden from its own search" } else { "" };
+            describe_evaluation(evaluation, source, "none: it scans", &mut report);
         }
         report
     }
@@ -151,16 +152,15 @@ fn describe_calibration(stats: &Stats, report: &mut Report) {
     })]);
 }
 
-fn describe_evaluation(measured: &Evaluation, stored_queries: bool, report: &mut Report) {
+pub(crate) fn describe_evaluation(measured: &Evaluation, source: &str, without_ef: &str, report: &mut Report) {
     report.heading("Measured recall");
-    let source = if stored_queries { " stored vectors, each hidden from its own search" } else { "" };
     let [value, low, high] = [measured.recall, measured.recall_low, measured.recall_high].map(recall);
     let latencies = [measured.mean_seconds, measured.p50_seconds, measured.p95_seconds, measured.p99_seconds];
     let work = [measured.code_scores, measured.exact_distances].map(whole);
     report.facts([
         ("Queries", format!("{}{source}", count(measured.queries))),
         (&*format!("Recall at k = {}", measured.k), format!("{value} (95% interval: {low} to {high})")),
-        ("Chosen ef", measured.ef.map_or("none: it scans".to_owned(), count)),
+        ("Chosen ef", measured.ef.map_or(without_ef.to_owned(), count)),
         ("Mean, p50, p95, p99", latencies.map(duration).join(", ")),
         ("Per query", format!("{} code scores, {} exact distances", work[0], work[1])),
     ]);

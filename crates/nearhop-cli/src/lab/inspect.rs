@@ -1,18 +1,22 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use nearhop::Settings;
-use nearhop_lab::Inspection;
+use nearhop::{Settings, ShardedIndex};
+use nearhop_lab::{Inspection, ShardInspection};
 
 use super::{
     input,
     output::{OutputArgs, status_line},
     positive,
 };
-use crate::{args::InputArgs, files::load_index};
+use crate::{
+    args::InputArgs,
+    files::{in_file, load_index},
+};
 
 #[derive(clap::Args)]
 pub struct Inspect {
+    /// The index file, or a folder of shards
     index: PathBuf,
     /// Measure recall on these queries [default: stored vectors, each hidden from its own search]
     #[arg(long, value_name = "FILE")]
@@ -31,16 +35,29 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(self) -> Result<()> {
-        let index = load_index(&self.index)?;
-        let Settings { dim, metric, seed, .. } = index.settings();
-        let read = |path| input::queries(&self.reading, path, dim, metric, self.query_count, seed);
-        let queries = self.queries.as_deref().map(read).transpose()?;
         let name = self.index.display().to_string();
-        let inspection = Inspection::run(name, &index, queries.as_deref(), self.k, &status_line())?;
-        self.output.show(&inspection)?;
-        if let Some(fault) = inspection.fault {
-            bail!("{}: {fault}", inspection.index);
+        let fault = if self.index.is_dir() {
+            // All the vectors together may not fit in memory.
+            let index = in_file(&self.index, ShardedIndex::load_mapped(&self.index))?;
+            let queries = self.queries(index.manifest().settings())?;
+            let inspection = ShardInspection::run(name, &index, queries.as_deref(), self.k, &status_line())?;
+            self.output.show(&inspection)?;
+            inspection.fault
+        } else {
+            let index = load_index(&self.index)?;
+            let queries = self.queries(&index.settings())?;
+            let inspection = Inspection::run(name, &index, queries.as_deref(), self.k, &status_line())?;
+            self.output.show(&inspection)?;
+            inspection.fault
+        };
+        if let Some(fault) = fault {
+            bail!("{}: {fault}", self.index.display());
         }
         Ok(())
+    }
+
+    fn queries(&self, &Settings { dim, metric, seed, .. }: &Settings) -> Result<Option<Vec<f32>>> {
+        let read = |path| input::queries(&self.reading, path, dim, metric, self.query_count, seed);
+        self.queries.as_deref().map(read).transpose()
     }
 }

@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use nearhop::{Effort, Filter, Index, KeySet};
+use nearhop::{Effort, Filter, KeySet};
 
 use self::format::Format;
 use crate::args::{InputArgs, Threads};
-use crate::files::{in_file, load_index};
+use crate::files::{in_file, load_searchable};
 use crate::ingest::check_dim;
 use crate::keys::KeyKind;
 use crate::output;
@@ -22,7 +22,7 @@ const CHUNK: usize = 1 << 18;
 
 #[derive(Args)]
 pub(crate) struct Search {
-    /// The index file
+    /// The index file, or a folder of shards
     index: PathBuf,
     /// A vector file; of a benchmark's HDF5 file, its queries
     queries: PathBuf,
@@ -58,11 +58,10 @@ pub(crate) struct Search {
 
 impl Search {
     pub(crate) fn run(self) -> Result<()> {
-        let index =
-            if self.mmap { in_file(&self.index, Index::load_mapped(&self.index))? } else { load_index(&self.index)? };
+        let index = &*load_searchable(&self.index, self.mmap)?;
         let mut reader = self.reading.open_queries(&self.queries)?;
-        check_dim(&index, &reader, &self.queries)?;
-        let listed = self.allow.as_ref().or(self.deny.as_ref()).map(|path| KeyKind::of(&index).read(path));
+        check_dim(index, &reader, &self.queries)?;
+        let listed = self.allow.as_ref().or(self.deny.as_ref()).map(|path| KeyKind::of(index).read(path));
         let listed = listed.transpose()?.map(KeySet::from_iter);
         let filter =
             listed.as_ref().map(|keys| if self.allow.is_some() { Filter::Allow(keys) } else { Filter::Deny(keys) });

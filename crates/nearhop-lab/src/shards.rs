@@ -1,0 +1,85 @@
+//! The health of a folder of shards.
+
+use nearhop::{Effort, Evaluation, Memory, Result, Searchable, ShardStats, ShardedIndex};
+use serde::Serialize;
+
+use crate::{
+    Describe, Environment, Report, Status, ensure,
+    inspect::{describe_evaluation, describe_memory, links_per_node},
+    report::format::*,
+};
+
+/// The recall targets for which the shards that a query visits are shown.
+const TARGETS: [f64; 3] = [0.9, 0.95, 0.99];
+
+/// As [`Inspection`](crate::Inspection), for a whole folder.
+#[derive(Serialize)]
+pub struct ShardInspection {
+    pub environment: Environment,
+    pub index: String,
+    pub fault: Option<String>,
+    #[serde(flatten)]
+    pub stats: ShardStats,
+    /// Recall targets, each with the mean number of shards that a query visits for it.
+    pub visits: Vec<(f64, f64)>,
+    pub evaluation: Option<Evaluation>,
+    /// Whether the queries were the index's own vectors.
+    pub stored_queries: bool,
+}
+
+impl ShardInspection {
+    pub fn run(name: String, index: &ShardedIndex, queries: Option<&[f32]>, k: usize, status: Status) -> Result<Self> {
+        ensure(k > 0, "k must be at least 1")?;
+        let (manifest, stored_queries, mut stats) = (index.manifest(), queries.is_none(), index.stats());
+        // Mapped vectors count as no memory, but the report is of the index once it is loaded.
+        for shard in stats.shards.iter_mut().filter(|shard| shard.mapped) {
+            shard.memory.vectors = Memory::estimate(manifest.settings(), shard.nodes, shard.m, 0).vectors;
+            stats.memory.vectors += shard.memory.vectors;
+        }
+        status("Checking the shards");
+        let fault = index.check().err().map(|error| error.to_string());
+        status("Measuring recall");
+        let measured = fault.is_none() && index.len() > usize::from(stored_queries);
+        Ok(Self {
+            environment: Environment::capture(manifest.settings().seed),
+            index: name,
+            visits: TARGETS.map(|target| (target, manifest.mean_visits(k, target))).into(),
+            evaluation: measured.then(|| index.evaluate(queries, k, Effort::Target)).transpose()?,
+            fault,
+            stats,
+            stored_queries,
+        })
+    }
+}
+
+impl Describe for ShardInspection {
+    fn describe(&self) -> Report {
+        let (stats, mut report) = (&self.stats, self.environment.report(format!("Sharded index {}", self.index)));
+        let visits = self.visits.iter().map(|&(target, shards)| format!("{shards:.1} for recall {target}"));
+        report.facts([
+            ("Vectors", count(stats.vectors)),
+            ("Dimension", count(stats.dim)),
+            ("Metric", stats.metric.to_string()),
+            ("Storage", stats.storage.to_string()),
+            ("Shards", format!("{}, by {}", count(stats.shards.len()), stats.partition)),
+            ("Visited per query", visits.collect::<Vec<_>>().join(", ")),
+            ("Recall target", stats.recall.to_string()),
+            ("Integrity", self.fault.as_ref().map_or("ok".to_owned(), |fault| format!("FAILED: {fault}"))),
+        ]);
+        report.heading("Shards");
+        let rows = stats.shards.iter().enumerate().map(|(at, shard)| {
+            let (links, memory) = (number(links_per_node(shard)), bytes(shard.memory.total() as f64));
+            [count(at), count(shard.vectors), count(shard.m), links, count(shard.unreachable), memory]
+        });
+        report.table(["shard", "vectors", "m", "links per node", "unreachable", "memory"], rows);
+        if stats.vectors > 0 {
+            report.heading("Memory");
+            describe_memory(&stats.memory, stats.vectors, stats.dim, &mut report);
+        }
+        if let Some(evaluation) = &self.evaluation {
+            let source = if self.stored_queries { " stored vectors, which flatter it; pass --queries" } else { "" };
+            describe_evaluation(evaluation, source, "each shard's own", &mut report);
+        }
+        report
+    }
+}
