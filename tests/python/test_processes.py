@@ -1,6 +1,8 @@
 """Progress, Ctrl-C, threads and fork."""
 
+import functools
 import multiprocessing
+import operator
 import signal
 import threading
 
@@ -79,10 +81,21 @@ def test_ctrl_c_leaves_a_valid_index(many, soon):
 
 
 @posix
-def test_ctrl_c_stops_a_batch_search(index, many, soon):
+@pytest.mark.parametrize("call", ["search", "scan", "knn_graph", "merge"])
+def test_ctrl_c_stops_other_long_calls(call, index, many, soon):
+    slow = nearhop.Index(16, "l2", ef_construction=4000)
+    work = {
+        "search": functools.partial(index.search, many, 1, ef=2000),
+        "scan": functools.partial(index.search, many, 1, exact=True),
+        "knn_graph": functools.partial(index.knn_graph, 1, ef=3000, threads=1),
+        "merge": functools.partial(slow.merge, index),
+    }[call]
+    results = []
     soon(signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        index.search(many, 1, ef=2000)
+        # No Python runs between the call and the list, so a call that ignored the signal would leave its result.
+        results.extend(map(operator.call, [work]))
+    assert not results
 
 
 def test_other_threads_search_during_an_add(index, many, vectors):

@@ -1,17 +1,11 @@
-//! A long `add`: progress and Ctrl-C.
-
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+//! A long `add`: its progress, and what it says when it is stopped.
 
 use nearhop::{Add, Error, Index, Key};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
-use crate::error::exception;
-
-/// Taking the GIL from a busy thread costs up to 5 ms, so this trades build speed against the wait for Ctrl-C.
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+use crate::interrupt::watched;
 
 /// The function that the `progress` argument stands for.
 pub fn reporter(progress: Option<Bound<'_, PyAny>>) -> PyResult<Option<Py<PyAny>>> {
@@ -33,36 +27,29 @@ pub fn add(
     report: Option<&Py<PyAny>>,
 ) -> PyResult<Vec<Key>> {
     let rows = vectors.len() / index.dim();
-    let mut raised = None;
-    let result = py.detach(|| {
-        let (mut polled, mut reported) = (Instant::now(), 0);
-        let mut poll = |done: usize, total: usize| {
-            if raised.is_none() && polled.elapsed() >= POLL_INTERVAL {
+    let (mut reported, mut stopped_at) = (0, None);
+    let result = watched(py, |watch| {
+        let mut progress = |done: usize, total: usize| {
+            watch.poll(|py| match report {
                 // The report of the last row waits until the call has finished.
-                let report = report.filter(|_| reported < done && done < total);
-                raised = run_python(report, done, total).err();
-                (polled, reported) = (Instant::now(), done);
-            }
-            if raised.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                Some(report) if reported < done && done < total => {
+                    reported = done;
+                    report.call1(py, (done, total)).map(drop)
+                }
+                _ => Ok(()),
+            })
         };
-        index.add_with(vectors, Add { keys, threads, progress: Some(&mut poll) })
+        let result = index.add_with(vectors, Add { keys, threads, progress: Some(&mut progress) });
+        if let Err(Error::Interrupted { added }) = result {
+            stopped_at = Some(added);
+        }
+        result
     });
-    if let Some(raised) = raised {
-        let added = if let Err(Error::Interrupted { added }) = result { added } else { rows };
+    if let (Err(raised), Some(added)) = (&result, stopped_at) {
         raised
             .add_note(py, format!("The index is valid, and holds {added} of {rows} rows of this call: see keys()."))?;
-        return Err(raised);
     }
-    let keys = result.map_err(exception)?;
+    let keys = result?;
     report.map(|report| report.call1(py, (rows, rows))).transpose()?;
     Ok(keys)
-}
-
-fn run_python(report: Option<&Py<PyAny>>, done: usize, total: usize) -> PyResult<()> {
-    // A daemon thread may still be adding while the interpreter shuts down.
-    let result = Python::try_attach(|py| {
-        py.check_signals()?;
-        report.map_or(Ok(()), |report| report.call1(py, (done, total)).map(drop))
-    });
-    result.unwrap_or(Ok(()))
 }

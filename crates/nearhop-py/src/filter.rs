@@ -1,6 +1,5 @@
 //! The `allow` and `deny` arguments.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use nearhop::KeySet;
@@ -76,14 +75,14 @@ impl Eligible {
         Ok(Self::AllowEach(sets))
     }
 
-    /// Calls `search` with the index's borrowed form of the filter for these queries.
-    pub fn apply<T>(&self, queries: Range<usize>, search: impl FnOnce(Option<nearhop::Filter<'_>>) -> T) -> T {
+    /// Calls `search` with the index's borrowed form of the filter.
+    pub fn apply<T>(&self, search: impl FnOnce(Option<nearhop::Filter<'_>>) -> T) -> T {
         match self {
             Self::All => search(None),
             Self::Allow(keys) => search(Some(nearhop::Filter::Allow(keys))),
             Self::Deny(keys) => search(Some(nearhop::Filter::Deny(keys))),
             Self::AllowEach(sets) => {
-                let sets: Vec<&KeySet> = sets[queries].iter().map(Arc::as_ref).collect();
+                let sets: Vec<&KeySet> = sets.iter().map(Arc::as_ref).collect();
                 search(Some(nearhop::Filter::AllowEach(&sets)))
             }
         }

@@ -12,8 +12,8 @@ use crate::add::{add, reporter};
 use crate::arguments::{Count, effort, thread_count};
 use crate::error::{exception, file_exception};
 use crate::filter::{Eligible, Filter};
+use crate::interrupt::watched;
 use crate::keys::{key_list, one_key, read_keys};
-use crate::search::search;
 use crate::vectors::{KeysAndDistances, Shape, Vectors};
 
 /// An approximate nearest-neighbour index over vectors of `dim` dimensions.
@@ -110,7 +110,7 @@ impl Index {
 
     /// Add every vector of `other`, under its key.
     fn merge(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
-        detached(py, || self.core.merge(&other.core))
+        watched(py, |watch| self.core.merge_with(&other.core, &mut |_, _| watch.poll(|_| Ok(()))))
     }
 
     /// The stored vector of one key, or the vectors of many. A missing key raises KeyError.
@@ -152,7 +152,14 @@ impl Index {
         let (k, effort, threads) = (k.get("k")?, effort(ef, recall, exact)?, thread_count(threads)?);
         let queries = Vectors::new(queries, self.core.dim())?;
         let eligible = Eligible::new(allow, deny, queries.shape.rows())?;
-        queries.shape.keys_and_distances(py, search(py, &self.core, queries.values()?, k, effort, &eligible, threads)?)
+        let values = queries.values()?;
+        let found = watched(py, |watch| {
+            let stop = || watch.should_stop();
+            eligible.apply(|filter| {
+                self.core.search_with(values, k, &Search { effort, filter, threads, stop: Some(&stop) })
+            })
+        })?;
+        queries.shape.keys_and_distances(py, found)
     }
 
     /// Return (keys, distances) of the vectors within `radius` of one query, nearest first.
@@ -174,8 +181,8 @@ impl Index {
         }
         let (values, effort, eligible) = (query.values()?, effort(ef, recall, exact)?, Eligible::new(allow, deny, 1)?);
         let found = detached(py, || {
-            eligible.apply(0..1, |filter| {
-                self.core.search_radius(values, radius, &Search { effort, filter, threads: None })
+            eligible.apply(|filter| {
+                self.core.search_radius(values, radius, &Search { effort, filter, ..Search::default() })
             })
         })?;
         query.shape.keys_and_distances(py, found)
@@ -193,7 +200,9 @@ impl Index {
         threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
         let (k, effort, threads) = (k.get("k")?, effort(ef, recall, exact)?, thread_count(threads)?);
-        let found = detached(py, || self.core.knn_graph(k, &Search { effort, filter: None, threads }))?;
+        let found = watched(py, |watch| {
+            self.core.knn_graph(k, &Search { effort, filter: None, threads, stop: Some(&|| watch.should_stop()) })
+        })?;
         let rows = found.keys.len().checked_div(found.k).unwrap_or_else(|| self.core.len());
         Shape::Rows(rows).keys_and_distances(py, found)
     }

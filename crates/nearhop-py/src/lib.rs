@@ -8,8 +8,8 @@ mod error;
 mod filter;
 mod hnswlib;
 mod index;
+mod interrupt;
 mod keys;
-mod search;
 mod vectors;
 
 use pyo3::prelude::*;
