@@ -8,6 +8,6 @@
 """
 
 from nearhop._evaluation import Evaluation
-from nearhop._native import CorruptIndexError, Filter, Index, __version__
+from nearhop._native import CorruptIndexError, Filter, Index, ShardedIndex, __version__
 
-__all__ = ["CorruptIndexError", "Evaluation", "Filter", "Index", "__version__"]
+__all__ = ["CorruptIndexError", "Evaluation", "Filter", "Index", "ShardedIndex", "__version__"]

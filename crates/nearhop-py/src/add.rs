@@ -1,11 +1,13 @@
 //! A long `add`: its progress, and what it says when it is stopped.
 
+use std::ops::ControlFlow;
+
 use nearhop::{Add, Error, Index, Key};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
-use crate::interrupt::watched;
+use crate::interrupt::{Watch, watched};
 
 /// The function that the `progress` argument stands for.
 pub fn reporter(progress: Option<Bound<'_, PyAny>>) -> PyResult<Option<Py<PyAny>>> {
@@ -18,6 +20,20 @@ pub fn reporter(progress: Option<Bound<'_, PyAny>>) -> PyResult<Option<Py<PyAny>
     }
 }
 
+/// Calls `report` now and then. The report of the last row is left until the call has finished.
+pub fn progress(watch: &Watch, report: Option<&Py<PyAny>>) -> impl FnMut(usize, usize) -> ControlFlow<()> {
+    let mut reported = 0;
+    move |done, total| {
+        watch.poll(|py| match report {
+            Some(report) if reported < done && done < total => {
+                reported = done;
+                report.call1(py, (done, total)).map(drop)
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
 pub fn add(
     py: Python<'_>,
     index: &Index,
@@ -27,19 +43,9 @@ pub fn add(
     report: Option<&Py<PyAny>>,
 ) -> PyResult<Vec<Key>> {
     let rows = vectors.len() / index.dim();
-    let (mut reported, mut stopped_at) = (0, None);
+    let mut stopped_at = None;
     let result = watched(py, |watch| {
-        let mut progress = |done: usize, total: usize| {
-            watch.poll(|py| match report {
-                // The report of the last row waits until the call has finished.
-                Some(report) if reported < done && done < total => {
-                    reported = done;
-                    report.call1(py, (done, total)).map(drop)
-                }
-                _ => Ok(()),
-            })
-        };
-        let result = index.add_with(vectors, Add { keys, threads, progress: Some(&mut progress) });
+        let result = index.add_with(vectors, Add { keys, threads, progress: Some(&mut progress(watch, report)) });
         if let Err(Error::Interrupted { added }) = result {
             stopped_at = Some(added);
         }

@@ -14,6 +14,7 @@ use crate::error::{exception, file_exception};
 use crate::filter::{Eligible, Filter};
 use crate::interrupt::watched;
 use crate::keys::{key_list, one_key, read_keys};
+use crate::search::{evaluation, search, search_radius};
 use crate::vectors::{KeysAndDistances, Shape, Vectors};
 
 /// An approximate nearest-neighbour index over vectors of `dim` dimensions.
@@ -26,11 +27,11 @@ pub struct Index {
     pub core: nearhop::Index,
 }
 
-fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> nearhop::Result<T> + Send) -> PyResult<T> {
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> nearhop::Result<T> + Send) -> PyResult<T> {
     py.detach(work).map_err(exception)
 }
 
-fn as_dict<'py>(py: Python<'py>, figures: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
+pub fn as_dict<'py>(py: Python<'py>, figures: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
     let json = serde_json::to_string(figures).map_err(|error| PyValueError::new_err(error.to_string()))?;
     py.import("json")?.call_method1("loads", (json,))
 }
@@ -148,18 +149,7 @@ impl Index {
         deny: Option<&Bound<'py, PyAny>>,
         threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
-        let py = queries.py();
-        let (k, effort, threads) = (k.get("k")?, effort(ef, recall, exact)?, thread_count(threads)?);
-        let queries = Vectors::new(queries, self.core.dim())?;
-        let eligible = Eligible::new(allow, deny, queries.shape.rows())?;
-        let values = queries.values()?;
-        let found = watched(py, |watch| {
-            let stop = || watch.should_stop();
-            eligible.apply(|filter| {
-                self.core.search_with(values, k, &Search { effort, filter, threads, stop: Some(&stop) })
-            })
-        })?;
-        queries.shape.keys_and_distances(py, found)
+        search(&self.core, queries, k, effort(ef, recall, exact)?, allow, deny, threads)
     }
 
     /// Return (keys, distances) of the vectors within `radius` of one query, nearest first.
@@ -174,18 +164,7 @@ impl Index {
         allow: Option<&Bound<'py, PyAny>>,
         deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<KeysAndDistances<'py>> {
-        let py = query.py();
-        let query = Vectors::new(query, self.core.dim())?;
-        if query.shape.rows() != 1 {
-            return Err(PyValueError::new_err("search_radius takes one query, because answers differ in length"));
-        }
-        let (values, effort, eligible) = (query.values()?, effort(ef, recall, exact)?, Eligible::new(allow, deny, 1)?);
-        let found = detached(py, || {
-            eligible.apply(|filter| {
-                self.core.search_radius(values, radius, &Search { effort, filter, ..Search::default() })
-            })
-        })?;
-        query.shape.keys_and_distances(py, found)
+        search_radius(&self.core, query, radius, effort(ef, recall, exact)?, &Eligible::new(allow, deny, 1)?)
     }
 
     /// Return (keys, distances) of each stored vector's `k` nearest others. Rows are in the order of `keys()`.
@@ -221,10 +200,7 @@ impl Index {
         recall: Option<f64>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (k, effort) = (k.get("k")?, effort(ef, recall, false)?);
-        let queries = queries.map(|queries| Vectors::new(queries, self.core.dim())).transpose()?;
-        let values = queries.as_ref().map(Vectors::values).transpose()?;
-        let figures = as_dict(py, &detached(py, || self.core.evaluate(values, k, effort))?)?;
-        py.import("nearhop._evaluation")?.getattr("Evaluation")?.call((), Some(figures.cast()?))
+        evaluation(py, queries, self.core.dim(), |queries| self.core.evaluate(queries, k, effort))
     }
 
     /// Calibrate the recall target on real queries, for when they are unlike the stored vectors.

@@ -4,12 +4,15 @@
 
 mod add;
 mod arguments;
+mod cluster;
 mod error;
 mod filter;
 mod hnswlib;
 mod index;
 mod interrupt;
 mod keys;
+mod search;
+mod shards;
 mod vectors;
 
 use pyo3::prelude::*;
@@ -22,10 +25,12 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        cluster::{Manifest, ShardDraft, ShardPlan, answer_visit},
         error::CorruptIndexError,
         filter::Filter,
         hnswlib::{read_hnswlib, replace_file, write_hnswlib},
         index::{Index, index_from_bytes},
+        shards::ShardedIndex,
     };
 
     #[pymodule_export]

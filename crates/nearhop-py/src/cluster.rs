@@ -1,0 +1,233 @@
+//! The steps of a sharded build and search, for `nearhop.ray` to run on other machines. What travels can be pickled.
+
+use std::path::PathBuf;
+
+use nearhop::{Answer, BuiltShard, Effort, Error, Search, Visit};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::arguments::{Count, effort};
+use crate::error::{exception, file_exception};
+use crate::filter::Eligible;
+use crate::index::{Index, detached};
+use crate::keys::{key_list, read_keys};
+use crate::shards::settings;
+use crate::vectors::{KeysAndDistances, Vectors};
+
+/// Pieces are arrays of bytes, which Ray hands over without a copy.
+type Pieces<'py> = Vec<Bound<'py, PyArray1<u8>>>;
+type Group<'py> = Vec<PyReadonlyArray1<'py, u8>>;
+/// `ef`, `recall` and `exact`.
+type EffortArguments = (Option<usize>, Option<f64>, bool);
+
+fn arrays(py: Python<'_>, pieces: Vec<Vec<u8>>) -> Pieces<'_> {
+    pieces.into_iter().map(|piece| piece.into_pyarray(py)).collect()
+}
+
+fn slices<'a>(group: &'a Group<'_>) -> PyResult<Vec<&'a [u8]>> {
+    group.iter().map(|piece| Ok(piece.as_slice()?)).collect()
+}
+
+fn json<T>(result: serde_json::Result<T>) -> PyResult<T> {
+    result.map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// Carries a callback's exception past the core, which only sees that it must stop.
+fn set_aside<T>(result: PyResult<T>, raised: &mut Option<PyErr>) -> nearhop::Result<T> {
+    result.map_err(|error| {
+        *raised = Some(error);
+        Error::Interrupted { added: 0 }
+    })
+}
+
+/// The crate's `ShardPlan`.
+#[pyclass(frozen, module = "nearhop._native")]
+pub struct ShardPlan(nearhop::ShardPlan);
+
+#[pymethods]
+impl ShardPlan {
+    #[new]
+    fn unpickle(state: &str) -> PyResult<Self> {
+        json(serde_json::from_str(state)).map(Self)
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(String,)> {
+        Ok((json(serde_json::to_string(&self.0))?,))
+    }
+
+    #[staticmethod]
+    fn create(dim: usize, metric: &str, shards: Count, others: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let settings = settings(others.py(), dim, metric, Some(others))?;
+        nearhop::ShardPlan::new(settings, shards.get("shards")?).map(Self).map_err(exception)
+    }
+
+    fn split_by_key<'py>(&self, vectors: &Bound<'py, PyAny>, keys: &Bound<'py, PyAny>) -> PyResult<Pieces<'py>> {
+        let (py, (keys, _)) = (vectors.py(), read_keys(keys)?);
+        let vectors = Vectors::new(vectors, self.0.settings().dim)?;
+        let values = vectors.values()?;
+        Ok(arrays(py, detached(py, || self.0.split_by_key(values, &keys))?))
+    }
+
+    fn fit_regions(&self, groups: &Bound<'_, PyAny>, threads: usize) -> PyResult<Self> {
+        let mut raised = None;
+        let joined =
+            |group: PyResult<Bound<'_, PyAny>>| Ok([std::io::Cursor::new(slices(&group?.extract()?)?.concat())]);
+        let groups = groups.try_iter()?.map(|group| set_aside(joined(group), &mut raised));
+        let fitted = self.0.fit_regions(groups, Some(threads));
+        fitted.map(Self).map_err(|error| raised.unwrap_or_else(|| exception(error)))
+    }
+
+    fn split_by_region<'py>(&self, py: Python<'py>, group: Group<'py>, threads: usize) -> PyResult<Pieces<'py>> {
+        let group = slices(&group)?;
+        Ok(arrays(py, detached(py, || self.0.split_by_region(group, Some(threads)))?))
+    }
+
+    fn build_shard(
+        &self,
+        py: Python<'_>,
+        number: usize,
+        group: Group<'_>,
+        workspace: PathBuf,
+        threads: usize,
+    ) -> PyResult<String> {
+        let group = slices(&group)?;
+        json(serde_json::to_string(&detached(py, || {
+            self.0.build_shard(number, group, &workspace, Some(threads), None)
+        })?))
+    }
+}
+
+/// The crate's `ShardDraft`, which ends at `commit` or `close`.
+#[pyclass(module = "nearhop._native")]
+pub struct ShardDraft {
+    draft: Option<nearhop::ShardDraft>,
+    #[pyo3(get)]
+    workspace: PathBuf,
+}
+
+#[pymethods]
+impl ShardDraft {
+    #[new]
+    fn new(path: PathBuf) -> PyResult<Self> {
+        let draft = nearhop::ShardDraft::begin(&path).map_err(|error| file_exception(&path, error))?;
+        Ok(Self { workspace: draft.workspace(), draft: Some(draft) })
+    }
+
+    fn commit(&mut self, py: Python<'_>, plan: &ShardPlan, built: Vec<String>) -> PyResult<()> {
+        let built: Vec<BuiltShard> = json(built.iter().map(|built| serde_json::from_str(built)).collect())?;
+        let draft = self.draft.take().ok_or_else(|| PyValueError::new_err("the draft is closed"))?;
+        detached(py, || draft.commit(&plan.0, &built).map(drop))
+    }
+
+    fn close(&mut self) {
+        self.draft = None;
+    }
+}
+
+/// The crate's `Manifest`.
+#[pyclass(frozen, module = "nearhop._native")]
+pub struct Manifest(nearhop::Manifest);
+
+#[pymethods]
+#[expect(clippy::too_many_arguments, reason = "they are those of a search")]
+impl Manifest {
+    #[new]
+    fn unpickle(state: &str) -> PyResult<Self> {
+        json(serde_json::from_str(state)).map(Self)
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(String,)> {
+        Ok((json(serde_json::to_string(&self.0))?,))
+    }
+
+    #[staticmethod]
+    fn read(path: PathBuf) -> PyResult<Self> {
+        nearhop::Manifest::read(&path).map(Self).map_err(|error| file_exception(&path, error))
+    }
+
+    #[getter]
+    fn shards(&self) -> usize {
+        self.0.shards()
+    }
+
+    #[getter]
+    fn vectors(&self) -> usize {
+        self.0.vectors()
+    }
+
+    #[getter]
+    fn dim(&self) -> usize {
+        self.0.settings().dim
+    }
+
+    #[getter]
+    fn has_text_keys(&self) -> Option<bool> {
+        self.0.has_text_keys()
+    }
+
+    fn load_shard(&self, py: Python<'_>, path: PathBuf, number: usize, mmap: bool) -> PyResult<Index> {
+        let loaded = py.detach(|| self.0.load_shard(&path, number, mmap));
+        loaded.map(|core| Index { core }).map_err(|error| file_exception(&path, error))
+    }
+
+    /// `ask` takes a list of (shard, effort, rows), and returns what `answer_visit` gives for each.
+    fn scatter<'py>(
+        &self,
+        ask: &Bound<'py, PyAny>,
+        queries: &Bound<'py, PyAny>,
+        k: Count,
+        ef: Option<Count>,
+        recall: Option<f64>,
+        exact: bool,
+        allow: Option<&Bound<'py, PyAny>>,
+        deny: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<KeysAndDistances<'py>> {
+        let (k, effort, queries) = (k.get("k")?, effort(ef, recall, exact)?, Vectors::new(queries, self.dim())?);
+        let (values, rows, mut raised) = (queries.values()?, queries.shape.rows(), None);
+        let found = Eligible::new(allow, deny, rows)?.apply(|filter| {
+            let options = Search { effort, filter, ..Search::default() };
+            self.0.scatter(values, k, &options, |visits| set_aside(call(ask, visits), &mut raised))
+        });
+        queries.shape.keys_and_distances(ask.py(), found.map_err(|error| raised.unwrap_or_else(|| exception(error)))?)
+    }
+}
+
+fn call<'py>(ask: &Bound<'py, PyAny>, visits: &[Visit]) -> PyResult<Vec<Answer>> {
+    let describe = |Visit { shard, effort, rows }: &Visit| {
+        let effort: EffortArguments = match *effort {
+            Effort::Target => (None, None, false),
+            Effort::Ef(ef) => (Some(ef), None, false),
+            Effort::Recall(recall) => (None, Some(recall), false),
+            Effort::Exact => (None, None, true),
+        };
+        (*shard, effort, PyArray1::from_slice(ask.py(), rows))
+    };
+    let read = |answer: PyResult<Bound<'py, PyAny>>| {
+        let (lengths, keys, distances): (PyReadonlyArray1<usize>, Bound<PyAny>, PyReadonlyArray1<f32>) =
+            answer?.extract()?;
+        let (lengths, distances) = (lengths.as_array().to_vec(), distances.as_array().to_vec());
+        Ok(Answer { lengths, keys: read_keys(&keys)?.0, distances, ..Answer::default() })
+    };
+    ask.call1((visits.iter().map(describe).collect::<Vec<_>>(),))?.try_iter()?.map(read).collect()
+}
+
+/// One shard's part of a search: the length of each row, and the rows' keys and distances end to end.
+#[pyfunction]
+pub fn answer_visit<'py>(
+    shard: &Index,
+    queries: &Bound<'py, PyAny>,
+    k: usize,
+    how: (Option<Count>, Option<f64>, bool),
+    allow: Option<&Bound<'py, PyAny>>,
+    deny: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
+    let (py, effort, queries) = (queries.py(), effort(how.0, how.1, how.2)?, Vectors::new(queries, shard.core.dim())?);
+    let (values, eligible) = (queries.values()?, Eligible::new(allow, deny, queries.shape.rows())?);
+    let find = |filter: Option<nearhop::Filter>| {
+        Answer::find(&shard.core, values, k, &Search { effort, filter, ..Search::default() })
+    };
+    let Answer { lengths, keys, distances, .. } = detached(py, || eligible.apply(find))?;
+    (lengths.into_pyarray(py), key_list(py, &keys)?, distances.into_pyarray(py)).into_pyobject(py)
+}
