@@ -22,8 +22,8 @@ pub struct Course<'a> {
     pub ef: usize,
     pub level: usize,
     pub admit: Admit<'a>,
-    /// Start from all of a small upper layer, and not from the entry point alone.
-    pub wide_start: bool,
+    /// Start from all of a small upper layer and expand several nodes at once. Otherwise walk just as the paper does.
+    pub tuned: bool,
     /// A node that the walk treats as absent.
     pub hidden: Option<u32>,
 }
@@ -48,7 +48,7 @@ pub struct Walk {
 
 impl Walk {
     pub fn start<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) {
-        let (layer, entrances) = course.graph.entrances(course.level, course.wide_start);
+        let (layer, entrances) = course.graph.entrances(course.level, course.tuned);
         self.visited.reset(course.graph.slots(), course.ef);
         self.beam.reset(course.on(layer).0);
         (self.layer, self.scored, self.fetching) = (layer, 0, 0);
@@ -66,7 +66,10 @@ impl Walk {
     #[inline]
     pub fn step<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) -> bool {
         let fetched = self.fetching..self.visited.order().len();
-        let stride = (STRIDE.start() + course.ef / PLACES_PER_STRIDE).min(*STRIDE.end());
+        let stride = match course.tuned {
+            true => (STRIDE.start() + course.ef / PLACES_PER_STRIDE).min(*STRIDE.end()),
+            false => usize::from(fetched.is_empty()),
+        };
         let (mut rows, mut expanded) = ([(&[][..], 0); *STRIDE.end()], 0);
         for position in self.beam.unexpanded().take(stride) {
             let node = self.beam.expand(position);
@@ -89,7 +92,7 @@ impl Walk {
             }
             self.enter(course, self.layer - 1);
         }
-        for position in self.beam.unexpanded().take(stride) {
+        for position in self.beam.unexpanded().take(stride.max(1)) {
             course.graph.prefetch(self.beam.node(position), self.layer);
         }
         true

@@ -35,10 +35,10 @@ impl Finder<'_> {
         let (state, geometry) = (self.state, self.state.geometry());
         let admits = |node| self.selection.admits(node);
         let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
-        let wide_start = state.is_tuned();
-        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, wide_start, hidden: None };
+        let tuned = state.is_tuned();
+        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, tuned, hidden: None };
         let (mut found, mut levels) = (vec![None; probes.len()], vec![0; probes.len()]);
-        let entrance = state.graph.entrances(0, wide_start).0;
+        let entrance = state.graph.entrances(0, tuned).0;
 
         interleave(probes.len(), |walk, job, first| {
             let probe = &mut probes[job];
