@@ -115,7 +115,8 @@ impl ShardedIndex {
         }
         let mut pulse = |_, _| if options.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
         let crew = Crew::new(options.threads)?.reporting(Some(&mut pulse), count);
-        let size = crew.share(4 * count, *PART.start(), *PART.end());
+        // A shard chooses between a walk and a scan by the size of its batch, so that must not depend on threads.
+        let size = (4 * count.isqrt()).clamp(*PART.start(), *PART.end());
         let caller = std::thread::current().id();
         let parts = crew.try_map(queries.chunks(size * self.dim()).enumerate(), |(part, queries)| {
             let filter = options.filter.map(|filter| match filter {

@@ -1,0 +1,154 @@
+"""Actors that hold shards, and the handle that searches them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import ray
+import ray.data
+from numpy.typing import ArrayLike, NDArray
+
+from nearhop._arrays import as_float32
+from nearhop._native import Index, Manifest, answer_visit
+from nearhop.ray._cluster import cores_by_node, init, shared_folder
+from nearhop.ray._tables import Source, as_dataset, list_column, matrix, vector_column
+
+# A call is tried this many more times while its actor restarts. With no limit, a call that kills actors never ends.
+_RETRIES = 10
+
+# A shard's number, its (ef, recall, exact), and the rows of its queries.
+_Visit = tuple[int, Any, NDArray[Any]]
+
+
+class ShardHolder:
+    """An actor. It loads a shard on first use, so that a damaged one fails calls with its own error."""
+
+    def __init__(self, manifest: Manifest, folder: Path, mmap: bool) -> None:
+        self._manifest, self._folder, self._mmap = manifest, folder, mmap
+        self._shards: dict[int, Index] = {}
+
+    def load(self, numbers: Iterable[int]) -> None:
+        for number in set(numbers) - self._shards.keys():
+            self._shards[number] = self._manifest.load_shard(self._folder, number, self._mmap)
+
+    def answer(self, visits: list[_Visit], queries: NDArray[np.float32], k: int, allow: Any, deny: Any) -> list[Any]:
+        self.load(shard for shard, _, _ in visits)
+        return [answer_visit(self._shards[shard], queries[rows], k, how, allow, deny) for shard, how, rows in visits]
+
+
+def serve(path: str | os.PathLike[str], *, actors: int | None = None, mmap: bool = False) -> "Server":
+    """Load a folder's shards into actors, by default one on each node, and return once all are ready.
+
+    An actor that crashes restarts, on another node if need be, and calls wait for it. Actors reserve no cores, so they
+    never keep a join's tasks from running. With `mmap`, the vectors stay on shared storage until they are read.
+    """
+    folder = shared_folder(path)
+    manifest = Manifest.read(folder)
+    if actors is not None and actors < 1:
+        raise ValueError("actors must be at least 1")
+    init()
+    count = min(actors or len(cores_by_node()), manifest.shards)
+    holder: Any = ray.remote(ShardHolder)
+    holder = holder.options(num_cpus=0, scheduling_strategy="SPREAD", max_restarts=-1, max_task_retries=_RETRIES)
+    server = Server(manifest, [holder.remote(manifest, folder, mmap) for _ in range(count)])
+    try:
+        ray.get([actor.load.remote(range(at, manifest.shards, count)) for at, actor in enumerate(server.actors)])
+    except BaseException:
+        server.close()
+        raise
+    return server
+
+
+class Server:
+    """The handle that `serve` returns. It can be passed to tasks and actors, and used as a context manager."""
+
+    def __init__(self, manifest: Manifest, actors: list[Any]) -> None:
+        self._manifest = manifest
+        self.actors = actors
+        """Ray's handles. Shard `n` is in `actors[n % len(actors)]`."""
+
+    def search(
+        self,
+        queries: ArrayLike,
+        k: int = 10,
+        *,
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
+        allow: Any = None,
+        deny: Any = None,
+    ) -> tuple[NDArray[Any], NDArray[np.float32]]:
+        """As `ShardedIndex.search`. A call costs a round trip or two, so give it many queries."""
+        if not self.actors:
+            raise ValueError("the server is closed")
+        queries = as_float32(queries)
+        allow, deny = (list(keys) if isinstance(keys, Iterator) else keys for keys in (allow, deny))
+
+        def ask(visits: list[_Visit]) -> list[Any]:
+            return self._ask(visits, queries.reshape(-1, self._manifest.dim), k, allow, deny)
+
+        return self._manifest.scatter(ask, queries, k, ef, recall, exact, allow, deny)
+
+    def _ask(self, visits: list[_Visit], queries: NDArray[np.float32], *request: Any) -> list[Any]:
+        """Send each actor its visits, with only the queries that they need."""
+        by_actor: dict[int, list[_Visit]] = defaultdict(list)
+        for visit in visits:
+            by_actor[visit[0] % len(self.actors)].append(visit)
+        calls = []
+        for actor, own in by_actor.items():
+            needed = np.unique(np.concatenate([rows for _, _, rows in own]))
+            renumbered = [(shard, how, np.searchsorted(needed, rows)) for shard, how, rows in own]
+            calls.append(self.actors[actor].answer.remote(renumbered, queries[needed], *request))
+        answers = dict(zip(by_actor, map(iter, ray.get(calls)), strict=True))
+        return [next(answers[shard % len(self.actors)]) for shard, _, _ in visits]
+
+    def join(
+        self,
+        queries: Source,
+        k: int = 10,
+        *,
+        column: str | None = None,
+        into: tuple[str, str] = ("keys", "distances"),
+        batch_size: int = 4096,
+        **options: Any,
+    ) -> ray.data.Dataset:
+        """Return a lazy Dataset with each row of `queries` once, and its neighbours in the two new columns `into`.
+
+        `column` is as in `build`. `options` are those of `search`, with one filter for all rows. The server must stay
+        open until the result has been read.
+        """
+        dataset = as_dataset(queries)
+        schema = dataset.schema()
+        if schema is None or not schema.names:
+            return dataset
+        column = vector_column(schema.names, schema.types, column)
+        if len(set(into) - set(schema.names)) != 2:
+            raise ValueError(f"pass into= with two names that the queries do not have as columns, not {into}")
+        options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+        self.search(np.empty((0, self._manifest.dim)), k, **options)  # Bad options should fail now.
+        key_type = pa.large_string() if self._manifest.has_text_keys else pa.uint64()
+
+        def add_neighbours(batch: pa.Table) -> pa.Table:
+            keys, distances = self.search(matrix(batch, column), k, **options)
+            batch = batch.append_column(into[0], list_column(keys, key_type))
+            return batch.append_column(into[1], list_column(distances, pa.float32()))
+
+        return dataset.map_batches(add_neighbours, batch_size=batch_size, batch_format="pyarrow")
+
+    def close(self) -> None:
+        """Stop the actors."""
+        while self.actors:
+            ray.kill(self.actors.pop())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self._manifest.vectors
