@@ -1,13 +1,14 @@
 """Time the Python layer: the cost of a call, the hnswlib drop-in and the scikit-learn transformer.
 
     python benchmarks/adapters.py call
-    python benchmarks/adapters.py hnswlib SET    (needs hnswlib)
+    python benchmarks/adapters.py hnswlib SET hnswlib|nearhop.hnswlib
     python benchmarks/adapters.py sklearn SET    (needs pynndescent; Euclidean data)
 
 SET is a folder with base.npy, query.npy, truth.npy (each query's nearest rows) and `metric` (l2 or cosine).
 """
 
 import argparse
+import importlib
 import time
 import timeit
 from collections.abc import Callable
@@ -38,28 +39,24 @@ def call() -> None:
     print(f"{np.median(rounds) / 20_000 * 1e9:.0f} ns per call")
 
 
-def hnswlib(folder: Path) -> None:
-    """One program, run with each import. Builds use every core, and queries use one."""
-    import hnswlib
-
-    import nearhop.hnswlib
-
+def hnswlib(folder: Path, module: str) -> None:
+    """A program written for hnswlib, under either import. Builds use every core, and queries use one."""
     base, queries, truth = (np.load(folder / f"{name}.npy") for name in ("base", "query", "truth"))
-    for library in nearhop.hnswlib, hnswlib:
-        index = library.Index((folder / "metric").read_text().strip(), base.shape[1])
-        index.init_index(len(base), M=16, ef_construction=200)
-        print(f"{library.__name__}: built in {timed(index.add_items, base)[1]:.1f} s")
-        index.set_num_threads(1)
-        for ef in 10, 20, 40, 80, 160:
-            index.set_ef(ef)
-            (labels, _), batch = timed(index.knn_query, queries, K)
-            _, loop = timed(list, map(index.knn_query, queries, [K] * len(queries)))
-            rates = f"{len(queries) / batch:7,.0f} queries/s in a batch, {len(queries) / loop:7,.0f} one per call"
-            print(f"  ef {ef:3}: recall {recall(labels, truth[:, :K]):.4f}, {rates}")
+    index = importlib.import_module(module).Index((folder / "metric").read_text().strip(), base.shape[1])
+    index.init_index(len(base), M=16, ef_construction=200)
+    print(f"{module}: built in {timed(index.add_items, base)[1]:.1f} s")
+    index.set_num_threads(1)
+    for ef in 10, 20, 40, 80:
+        index.set_ef(ef)
+        labels, _ = index.knn_query(queries, K)
+        _, batch = timed(index.knn_query, queries, K)
+        _, loop = timed(list, map(index.knn_query, queries, [K] * len(queries)))
+        rates = f"{len(queries) / batch:7,.0f} queries/s in a batch, {len(queries) / loop:7,.0f} one per call"
+        print(f"  ef {ef:3}: recall {recall(labels, truth[:, :K]):.4f}, {rates}")
 
 
 def sklearn(folder: Path, neighbours: int) -> None:
-    """`fit_transform` on every core, with the recall of 1,000 rows against exact search."""
+    """`fit_transform` on one thread, with the recall of 1,000 rows against exact search."""
     from pynndescent import PyNNDescentTransformer
     from sklearn.neighbors import NearestNeighbors
 
@@ -68,17 +65,15 @@ def sklearn(folder: Path, neighbours: int) -> None:
     base = np.load(folder / "base.npy")
     sample = np.random.default_rng(0).choice(len(base), 1000, replace=False)
     truth = NearestNeighbors(n_neighbors=neighbours + 1).fit(base).kneighbors(base[sample], return_distance=False)
-    PyNNDescentTransformer(n_neighbors=neighbours).fit_transform(base[:5000])  # Compiles its kernels.
-    transformers = {
-        "PyNNDescent": PyNNDescentTransformer(n_neighbors=neighbours, n_jobs=-1, random_state=0),
-        **{
-            f"nearhop, recall={r}": KNeighborsTransformer(n_neighbors=neighbours, recall=r) for r in (0.95, 0.99, 0.998)
-        },
-    }
-    for name, transformer in transformers.items():
-        graph, seconds = timed(transformer.fit_transform, base)
-        found = [set(graph[row].indices) - {row} for row in sample]
-        print(f"{name}: {seconds:.1f} s, recall {recall(found, truth[:, 1:]):.4f}")
+    settings: dict[str, Any] = {"n_neighbors": neighbours, "n_jobs": 1, "random_state": 0}
+    PyNNDescentTransformer(**settings).fit_transform(base[:5000])  # Compiles its kernels.
+    ours = {f"nearhop, recall={r}": KNeighborsTransformer(**settings, recall=r) for r in (0.99, 0.998)}
+    for name, transformer in {**ours, "PyNNDescent": PyNNDescentTransformer(**settings)}.items():
+        start = time.process_time()
+        graph = transformer.fit_transform(base)
+        seconds = time.process_time() - start
+        found = [set(row) - {own} for row, own in zip(graph.tocsr()[sample].tolil().rows, sample, strict=True)]
+        print(f"{name}: {seconds:.1f} CPU seconds, recall {recall(found, truth[:, 1:]):.4f}")
 
 
 if __name__ == "__main__":
@@ -89,6 +84,8 @@ if __name__ == "__main__":
         command.set_defaults(run=run)
         if run is not call:
             command.add_argument("folder", type=Path, metavar="SET")
+        if run is hnswlib:
+            command.add_argument("module", choices=["hnswlib", "nearhop.hnswlib"])
         if run is sklearn:
             command.add_argument("--neighbours", type=int, default=15)
     arguments = vars(parser.parse_args())

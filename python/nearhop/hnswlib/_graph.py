@@ -129,7 +129,9 @@ class Index(Base):
     @runtime_errors
     def knn_query(self, data: Any, k: int = 1, num_threads: int = -1, filter: LabelFilter | None = None) -> Found:
         """Return (labels, distances), each of shape (queries, k), nearest first."""
-        queries, ef, threads = as_rows(data), max(self._ef, k), self._threads(num_threads)
+        queries, k, threads = as_rows(data), unsigned(k, "k"), self._threads(num_threads)
+        # The walk ranks by estimates, so it needs a somewhat wider beam to give hnswlib's recall at the same ef.
+        ef = max(self._ef, k) * 5 // 4 + k // 3
         if filter is None:
             return self._answer(self._index.search(queries, k, ef=ef, threads=threads), k)
         return self._answer(self._filtered(queries, k, ef, threads, functools.cache(filter)), k)
