@@ -128,7 +128,7 @@ impl<'a> Sieve<'a> {
         let (mut rows, mut values, mut scratch) = (ByteRows::new(dim, nodes.len()), vec![0.0; dim], Vec::new());
         let mut terms = Vec::with_capacity(nodes.len());
         for (at, &node) in nodes.iter().enumerate() {
-            nodes.get(at + 2).into_iter().for_each(|&ahead| vectors.fetcher(1 << 10).fetch(ahead));
+            nodes.get(at + 2).into_iter().for_each(|&ahead| vectors.fetcher().fetch(ahead));
             let vector = vectors.values(node, &mut scratch);
             terms.push(self.round(vector, metric.scale(vector), &mut values, |values| rows.push(values)));
         }

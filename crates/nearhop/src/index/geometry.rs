@@ -11,8 +11,6 @@ use crate::store::Vectors;
 const TOLERATED_NOISE: f32 = 0.75;
 /// A short beam says little about the gap, so the data's typical gap counts as this many entries.
 const PRIOR_ENTRIES: f32 = 16.0;
-/// How much of a vector is fetched a step ahead; the rest follows just before it is read.
-const HEAD_BYTES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Geometry<'a> {
@@ -46,9 +44,9 @@ impl Geometry<'_> {
         probes
     }
 
-    #[inline]
-    pub fn distance(&self, probe: &mut Probe, node: u32) -> f32 {
-        self.vectors.distance(probe.form, &probe.vector, node, &mut probe.scratch)
+    /// Replaces `out` with the exact distance to each node.
+    pub fn distances(&self, probe: &mut Probe, nodes: &[u32], out: &mut Vec<f32>) {
+        self.vectors.distances(probe.form, &probe.vector, nodes, &mut probe.scratch, out);
     }
 
     /// The noise of the probe's estimates around a node at an exact `distance`, unless they are exact.
@@ -79,7 +77,7 @@ impl Space for Geometry<'_> {
     fn fetcher(&self, probe: &Probe) -> Fetcher {
         match self.coded(probe) {
             Some(codes) => Fetcher::new(codes.rows.all(), codes.rows.width(), usize::MAX),
-            None => self.vectors.fetcher(HEAD_BYTES),
+            None => self.vectors.fetcher(),
         }
     }
 
@@ -89,7 +87,7 @@ impl Space for Geometry<'_> {
             return codes.score(&probe.query, probe.form, nodes, upcoming, distances);
         }
         self.fetcher(probe).fetch_all(upcoming);
-        self.vectors.distances(probe.form, &probe.vector, nodes, &mut probe.scratch, distances);
+        self.distances(probe, nodes, distances);
     }
 
     fn probes(&self, nodes: &[u32]) -> Vec<Probe> {
@@ -110,7 +108,7 @@ impl Space for Geometry<'_> {
         let Some((node, _)) = beam.nearest().take(k).last().filter(|_| !probe.exact) else {
             return false;
         };
-        let distance = self.distance(probe, node);
+        let distance = self.vectors.distance(probe.form, &probe.vector, node, &mut probe.scratch);
         probe.exact = self.noise(probe, node, distance).is_some_and(|noise| too_coarse(noise, beam));
         probe.exact
     }

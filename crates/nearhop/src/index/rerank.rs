@@ -13,9 +13,8 @@ const DOUBT_GROWTH: f32 = 0.4;
 const ALWAYS_READ: usize = 16;
 /// Fewer reads than this say too little about the noise.
 const LEAST_READ: usize = 3;
-/// How far ahead vectors are fetched, and how much of each. The CPU's own prefetcher follows on with the rest.
-const AHEAD_BYTES: usize = 6 << 10;
-const HEAD_BYTES: usize = 1 << 10;
+/// Doubtful candidates are read this many bytes at a time. More overlap their reads; fewer notice sooner when to stop.
+const GROUP_BYTES: usize = 6 << 10;
 /// Reading costs less for shorter vectors, so the doubt grows by this each time that one is e-fold below 3 KiB.
 const DOUBT_FOR_SHORT: f32 = 0.3;
 
@@ -35,36 +34,30 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize) -> 
     let doubt = DOUBT
         + DOUBT_GROWTH * (len.max(k) as f32 / k as f32).ln()
         + DOUBT_FOR_SHORT * (3072.0 / row_bytes as f32).ln().max(0.0);
-    let (fetcher, ahead) = (geometry.vectors.fetcher(HEAD_BYTES), AHEAD_BYTES.div_ceil(row_bytes));
+    let mut candidates = (Vec::with_capacity(len), Vec::with_capacity(len));
+    candidates.extend(beam.nearest());
+    let (nodes, estimates): (Vec<u32>, Vec<f32>) = candidates;
     let (mut nearest, mut errors, mut noise) = (Nearest::new(k), Errors::default(), None);
-    let (mut read, mut fetched, mut upcoming, mut cutoff) = (0, 0, beam.nearest().peekable(), f32::NEG_INFINITY);
+    let (mut next, mut distances) = (0..always, Vec::with_capacity(len));
 
-    for (node, estimate) in beam.nearest() {
-        let matters = |position: usize, estimate: f32| position < always || estimate <= cutoff;
-        if !matters(read, estimate) {
-            break;
+    while !next.is_empty() {
+        geometry.vectors.fetcher().fetch_all(&nodes[next.start..next.end.min(next.start + 8)]);
+        geometry.distances(probe, &nodes[next.clone()], &mut distances);
+        for (at, &distance) in next.clone().zip(&distances) {
+            nearest.push(distance, nodes[at]);
+            errors.note(distance - estimates[at]);
         }
-        while fetched <= read + ahead
-            && let Some((next, _)) = upcoming.next_if(|&(_, estimate)| matters(fetched, estimate))
-        {
-            fetcher.fetch(next);
-            fetched += 1;
-        }
-        let distance = geometry.distance(probe, node);
-        nearest.push(distance, node);
-        errors.note(distance - estimate);
-        read += 1;
-        if read == certain {
-            noise = geometry.noise(probe, node, distance);
+        if next.start == 0 {
+            noise = geometry.noise(probe, nodes[certain - 1], distances[certain - 1]);
             if noise.is_some_and(|noise| too_coarse(noise, beam)) {
-                return Reranked { nearest: None, read, noise };
+                return Reranked { nearest: None, read: next.end, noise };
             }
         }
-        if read >= certain {
-            cutoff = nearest.bound() - errors.mean + doubt * errors.sigma().max(noise.map_or(0.0, |noise| noise.sigma));
-        }
+        let cutoff = nearest.bound() - errors.mean + doubt * errors.sigma().max(noise.map_or(0.0, |noise| noise.sigma));
+        let doubtful = estimates[next.end..].iter().take(GROUP_BYTES.div_ceil(row_bytes).min(8));
+        next = next.end..next.end + doubtful.take_while(|&&estimate| estimate <= cutoff).count();
     }
-    Reranked { nearest: Some(nearest), read, noise }
+    Reranked { nearest: Some(nearest), read: next.end, noise }
 }
 
 /// The errors of the estimates that have been checked. Dropped components make all of them too long by about the same.

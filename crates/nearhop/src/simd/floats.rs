@@ -3,70 +3,108 @@
 use super::Simd;
 use crate::distance::{Form, inversion, unit_scale};
 
-/// Sums `$term` over two vectors. A macro, since a closure would not be compiled for the kernel's instruction set.
-macro_rules! sum_over {
-    ($simd:ident, $a:expr, $b:expr, |$x:ident, $y:ident, $sum:ident| $term:expr) => {{
-        let (mut a, mut b) = ($a, &$b[..$a.len()]);
-        let mut sums = [$simd.splat(0.0); 4];
-        while a.len() >= 4 * S::LANES {
-            for at in 0..4 {
-                let ($x, $y, $sum) = ($simd.floats(&a[at * S::LANES..]), $simd.floats(&b[at * S::LANES..]), sums[at]);
-                sums[at] = $term;
+/// Above this, an angular distance is taken from the dot product. Below it that would cancel too many digits.
+const NEARLY_PARALLEL: f32 = 0.05;
+
+/// What is summed over the values `x` of a query and `y` of a row.
+#[derive(Clone, Copy)]
+enum Terms {
+    /// `x * y`, and `y * y`.
+    Products,
+    /// `(x - y * scale)²`, and `y * y`.
+    Gaps(f32),
+}
+
+/// Both sums for each row. Reading several rows at once keeps more of them in flight from memory, and gives the same
+/// bits as reading one. A sum that the caller ignores is compiled away.
+#[inline(always)]
+fn sums<S: Simd, const ROWS: usize>(simd: S, terms: Terms, query: &[f32], rows: [&[f32]; ROWS]) -> [(f32, f32); ROWS] {
+    let mut lanes = [[[simd.splat(0.0); 2]; 2]; ROWS];
+    let whole = query.len() - query.len() % (2 * S::LANES);
+    assert!(rows.iter().all(|row| row.len() == query.len()));
+    for start in (0..whole).step_by(2 * S::LANES) {
+        for half in 0..2 {
+            let at = start + half * S::LANES..start + (half + 1) * S::LANES;
+            for (lanes, row) in lanes.iter_mut().zip(rows) {
+                // SAFETY: `at` ends within `whole`, and the rows are as long as the query.
+                let (x, y) = unsafe { (query.get_unchecked(at.clone()), row.get_unchecked(at.clone())) };
+                add_terms(simd, terms, simd.floats(x), simd.floats(y), &mut lanes[half]);
             }
-            (a, b) = (&a[4 * S::LANES..], &b[4 * S::LANES..]);
-        }
-        let mut $sum = $simd.add($simd.add(sums[0], sums[1]), $simd.add(sums[2], sums[3]));
-        for (a, b) in a.chunks(S::LANES).zip(b.chunks(S::LANES)) {
-            let ($x, $y) = ($simd.some_floats(a), $simd.some_floats(b));
-            $sum = $term;
-        }
-        $simd.total($sum)
-    }};
-}
-
-#[inline(always)]
-fn dot_with<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-    sum_over!(simd, a, b, |x, y, sum| simd.mul_add(x, y, sum))
-}
-
-/// The squared distance from `a` to `scale` times `b`.
-#[inline(always)]
-fn squared_with<S: Simd>(simd: S, a: &[f32], b: &[f32], scale: f32) -> f32 {
-    let scale = simd.splat(scale);
-    sum_over!(simd, a, b, |x, y, sum| {
-        let gap = simd.sub(x, simd.mul(y, scale));
-        simd.mul_add(gap, gap, sum)
-    })
-}
-
-kernel! {
-    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| { dot_with(simd, a, b) }
-}
-
-kernel! {
-    pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 = |simd| { squared_with(simd, a, b, 1.0) }
-}
-
-kernel! {
-    /// Calls `each` with the distance from a prepared `query` to each of `rows`.
-    pub fn distances(
-        form: Form,
-        query: &[f32],
-        rows: impl Iterator<Item = impl AsRef<[f32]>>,
-        each: impl FnMut(f32),
-    ) = |simd| {
-        let mut each = each;
-        let weight = if form == Form::Inverted { inversion(dot_with(simd, query, query)) } else { 1.0 };
-        for row in rows {
-            let row = row.as_ref();
-            each(match form {
-                Form::Squared => squared_with(simd, query, row, 1.0),
-                Form::Angular => squared_with(simd, query, row, unit_scale(dot_with(simd, row, row))),
-                Form::Dot => 0.0 - dot_with(simd, query, row),
-                Form::Inverted => (squared_with(simd, query, row, 1.0) * (weight * inversion(dot_with(simd, row, row)))).min(1e37),
-            });
         }
     }
+    let mut totals = [(0.0, 0.0); ROWS];
+    for ((total, [even, odd]), row) in totals.iter_mut().zip(lanes).zip(rows) {
+        let mut both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
+        for at in (whole..query.len()).step_by(S::LANES) {
+            add_terms(simd, terms, simd.some_floats(&query[at..]), simd.some_floats(&row[at..]), &mut both);
+        }
+        *total = (simd.total(both[0]), simd.total(both[1]));
+    }
+    totals
+}
+
+#[inline(always)]
+fn add_terms<S: Simd>(simd: S, terms: Terms, x: S::Floats, y: S::Floats, [first, second]: &mut [S::Floats; 2]) {
+    *second = simd.mul_add(y, y, *second);
+    *first = match terms {
+        Terms::Products => simd.mul_add(x, y, *first),
+        Terms::Gaps(scale) => {
+            let gap = simd.sub(x, simd.mul(y, simd.splat(scale)));
+            simd.mul_add(gap, gap, *first)
+        }
+    };
+}
+
+kernel! {
+    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| { sums(simd, Terms::Products, a, [b])[0].0 }
+}
+
+kernel! {
+    pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 = |simd| { sums(simd, Terms::Gaps(1.0), a, [b])[0].0 }
+}
+
+kernel! {
+    /// Fills `out` with the distance from a prepared `query` to each of `rows`.
+    pub fn distances(form: Form, query: &[f32], rows: &[&[f32]], out: &mut [f32]) = |simd| {
+        let mut done = 0;
+        while done < rows.len() {
+            let (rows, out) = (&rows[done..], &mut out[done..]);
+            done += match rows.len().min(S::TILE_ROWS) {
+                4 => first_distances::<S, 4>(simd, form, query, rows, out),
+                2 | 3 => first_distances::<S, 2>(simd, form, query, rows, out),
+                _ => first_distances::<S, 1>(simd, form, query, rows, out),
+            };
+        }
+    }
+}
+
+#[inline(always)]
+fn first_distances<S: Simd, const ROWS: usize>(
+    simd: S,
+    form: Form,
+    query: &[f32],
+    rows: &[&[f32]],
+    out: &mut [f32],
+) -> usize {
+    let (rows, out) = (rows.as_chunks::<ROWS>().0[0], &mut out.as_chunks_mut::<ROWS>().0[0]);
+    match form {
+        Form::Squared => *out = sums(simd, Terms::Gaps(1.0), query, rows).map(|(squared, _)| squared),
+        Form::Dot => *out = sums(simd, Terms::Products, query, rows).map(|(dot, _)| 0.0 - dot),
+        Form::Inverted => {
+            let weight = inversion(dot(query, query));
+            let invert = |(squared, length): (f32, f32)| (squared * (weight * inversion(length))).min(1e37);
+            *out = sums(simd, Terms::Gaps(1.0), query, rows).map(invert);
+        }
+        Form::Angular => {
+            for (at, (dot, length)) in sums(simd, Terms::Products, query, rows).into_iter().enumerate() {
+                out[at] = 2.0 - 2.0 * dot * unit_scale(length);
+                if out[at] < NEARLY_PARALLEL {
+                    out[at] = sums(simd, Terms::Gaps(unit_scale(length)), query, [rows[at]])[0].0;
+                }
+            }
+        }
+    }
+    ROWS
 }
 
 kernel! {

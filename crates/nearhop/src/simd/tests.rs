@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
-use crate::distance::Form;
+use crate::distance::{Form, unit_scale};
 use crate::memory::Line;
 
 thread_local! {
@@ -44,17 +44,19 @@ fn exact_distances() {
         assert!((f64::from(dot(&a, &b)) - sum(|a, b| a * b)).abs() < tolerance);
         let (squared, lengths) = (sum(|a, b| (a - b).powi(2)), [sum(|a, _| a * a), sum(|_, b| b * b)]);
         assert!((f64::from(squared_distance(&a, &b)) - squared).abs() < tolerance);
-        let forms = [
-            (Form::Squared, squared),
-            (Form::Angular, lengths[0] + 1.0 - 2.0 * sum(|a, b| a * b) / lengths[1].sqrt()),
-            (Form::Dot, -sum(|a, b| a * b)),
-            (Form::Inverted, squared / lengths[0] / lengths[1]),
-        ];
-        for (form, expected) in forms {
-            let mut found = Vec::new();
-            distances(form, &a, [&b].into_iter(), |distance| found.push(f64::from(distance)));
-            assert!(found.len() == 1 && (found[0] - expected).abs() < tolerance.max(1e-5 * expected));
-        }
+        let measure = |form, query: &[f32], row: &[f32]| {
+            let mut found = [0.0; 7];
+            distances(form, query, &[row; 7], &mut found);
+            assert_eq!(found, [found[0]; 7], "rows give the same bits alone and together");
+            f64::from(found[0])
+        };
+        let unit: Vec<f32> = a.iter().map(|value| value * unit_scale(dot(&a, &a))).collect();
+        let cosine = sum(|a, b| a * b) / (lengths[0] * lengths[1]).sqrt();
+        assert!((measure(Form::Angular, &unit, &b) - (2.0 - 2.0 * cosine)).abs() < 1e-5);
+        assert_eq!(measure(Form::Angular, &unit, &a), 0.0);
+        assert!((measure(Form::Squared, &a, &b) - squared).abs() < tolerance);
+        assert!((measure(Form::Dot, &a, &b) + sum(|a, b| a * b)).abs() < tolerance);
+        assert!((measure(Form::Inverted, &a, &b) * lengths[0] * lengths[1] / squared - 1.0).abs() < 1e-4);
     });
 }
 

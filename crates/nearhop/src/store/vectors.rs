@@ -3,8 +3,11 @@ use crate::distance::Form;
 use crate::memory::{Fetcher, Mapped, Rows};
 use crate::{Result, Storage, simd};
 
-/// How far ahead of a scan vectors are fetched.
-const AHEAD_BYTES: usize = 1 << 10;
+/// The vectors that are compared while the next are fetched.
+const GROUP: usize = 8;
+/// A row up to this long is fetched whole. Of a longer one only the start is, as the CPU's own prefetcher does better.
+const SHORT_ROW: usize = 1 << 10;
+const ROW_START: usize = 256;
 
 /// The stored vectors by node, in memory or left in a mapped file.
 pub struct Vectors {
@@ -26,9 +29,9 @@ impl Vectors {
         self.mapped.as_ref().map_or_else(|| self.rows.row(node), |mapped| mapped.read(start..start + width))
     }
 
-    /// Fetches up to `most_bytes` of a row. The CPU's own prefetcher follows on with the rest once it is read.
     #[inline]
-    pub fn fetcher(&self, most_bytes: usize) -> Fetcher {
+    pub fn fetcher(&self) -> Fetcher {
+        let most_bytes = if self.rows.width() <= SHORT_ROW { SHORT_ROW } else { ROW_START };
         Fetcher::new(self.mapped.as_ref().map_or(self.rows.all(), Mapped::unverified), self.rows.width(), most_bytes)
     }
 
@@ -40,22 +43,24 @@ impl Vectors {
     /// The distance from a prepared `query` to a node.
     #[inline]
     pub fn distance(&self, form: Form, query: &[f32], node: u32, scratch: &mut Vec<f32>) -> f32 {
-        let mut distance = f32::NAN;
-        simd::distances(form, query, [self.values(node, scratch)].into_iter(), |found| distance = found);
-        distance
+        let mut distance = [0.0];
+        simd::distances(form, query, &[self.values(node, scratch)], &mut distance);
+        distance[0]
     }
 
     /// Replaces `out` with the distance to each of `nodes`, fetching each a little ahead of its turn.
     pub fn distances(&self, form: Form, query: &[f32], nodes: &[u32], scratch: &mut Vec<f32>, out: &mut Vec<f32>) {
-        let (fetcher, lead) = (self.fetcher(AHEAD_BYTES), AHEAD_BYTES.div_ceil(self.rows.width()));
-        let mut ahead = nodes.iter().skip(lead);
-        let nodes = nodes.iter().inspect(|_| ahead.next().into_iter().for_each(|&next| fetcher.fetch(next)));
-        out.clear();
-        if self.format.storage == Storage::F32 {
-            let rows = nodes.map(|&node| bytemuck::cast_slice::<_, f32>(self.row(node)));
-            simd::distances(form, query, rows, |distance| out.push(distance));
-        } else {
-            out.extend(nodes.map(|&node| self.distance(form, query, node, scratch)));
+        out.resize(nodes.len(), 0.0);
+        let (fetcher, mut later) = (self.fetcher(), nodes.chunks(GROUP).skip(1));
+        for (nodes, out) in nodes.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
+            fetcher.fetch_all(later.next().unwrap_or_default());
+            if self.format.storage == Storage::F32 {
+                let mut rows = [query; GROUP];
+                rows.iter_mut().zip(nodes).for_each(|(row, &node)| *row = bytemuck::cast_slice(self.row(node)));
+                simd::distances(form, query, &rows[..nodes.len()], out);
+            } else {
+                out.iter_mut().zip(nodes).for_each(|(out, &node)| *out = self.distance(form, query, node, scratch));
+            }
         }
     }
 
