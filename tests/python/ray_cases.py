@@ -161,11 +161,12 @@ def test_the_example_in_the_docs(cluster, tmp_path, monkeypatch):
     for name, rows in ("embeddings", VECTORS[:500]), ("questions", QUERIES[:20]):
         (tmp_path / name).mkdir()
         pq.write_table(pa.table({"vector": list(rows)}), tmp_path / name / "0.parquet")
-    (tmp_path / "shared").mkdir()
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs/scale.md").read_text("utf-8")
     names = {"queries": QUERIES[:20]}
-    exec(page.split("```py\n")[1].split("```")[0], names)
+    example = page.split("```py\n")[1].split("```")[0]
+    # The paths that nearhop takes may be relative. Those that Ray takes may not.
+    exec(example.replace("/shared/answers", str(tmp_path / "answers")).replace("/shared/", ""), names)
     assert sorted(pq.read_table("answers")["keys"].to_pylist()) == sorted(names["keys"].tolist())
 
 

@@ -33,7 +33,7 @@ def as_dataset(source: Source) -> ray.data.Dataset:
     if not isinstance(paths, Sequence):
         raise TypeError(f"expected a Ray Dataset or the path of Parquet files, not {type(source).__name__}")
     # Workers have working folders of their own.
-    names = [name if "://" in name else os.path.abspath(name) for name in map(os.fspath, paths)]
+    names = [str(path) if "://" in str(path) else os.path.abspath(path) for path in paths]
     # The newer reader starts eight processes for each read, only to list the files.
     with overriding(ray.data.DataContext.get_current(), "use_datasource_v2", False):
         return ray.data.read_parquet(names)
