@@ -46,7 +46,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     ef : int or None
         A fixed beam, in place of the recall target.
     m, ef_construction
-        As in `nearhop.Index`.
+        As in `nearhop.Index`. A graph that is searched once repays less care in building, so the beam is smaller.
     random_state : int, RandomState or None
         Seeds the graph.
 
@@ -71,7 +71,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         recall: float = 0.99,
         ef: int | None = None,
         m: int | None = None,
-        ef_construction: int = 200,
+        ef_construction: int = 64,
         random_state: Any = 0,
     ) -> None:
         self.mode = mode
