@@ -12,7 +12,7 @@ use crate::crew::Crew;
 use crate::error::require;
 
 /// How many stored vectors stand in for queries.
-const STORED_QUERIES: usize = 1000;
+pub const STORED_QUERIES: usize = 1000;
 
 /// What [`Index::evaluate`] measured.
 #[derive(Clone, Debug, Serialize)]
@@ -86,22 +86,36 @@ fn run(state: &State, trial: &Trial, k: usize, ef: Option<usize>) -> Result<Eval
         recalls.push(trial.recall(row, k, &found.unwrap_or_default()));
     }
     state.vectors.intact()?;
-    seconds.sort_unstable_by(f64::total_cmp);
-    let (count, (recall, error)) = (trial.len() as f64, mean_and_error(&recalls, k));
-    let reach = if ef.is_some() { 1.96 * error } else { 0.0 };
-    let percentile = |share: f64| seconds[(share * count).ceil() as usize - 1];
-    Ok(Evaluation {
-        recall,
-        recall_low: (recall - reach).max(0.0),
-        recall_high: (recall + reach).min(1.0),
-        queries: trial.len(),
-        k,
-        ef,
-        mean_seconds: seconds.iter().sum::<f64>() / count,
-        p50_seconds: percentile(0.5),
-        p95_seconds: percentile(0.95),
-        p99_seconds: percentile(0.99),
-        code_scores: work.code_scores as f64 / count,
-        exact_distances: work.exact_distances as f64 / count,
-    })
+    Ok(Evaluation::new(k, ef, &recalls, seconds, work, ef.is_none()))
+}
+
+impl Evaluation {
+    /// From each query's recall and latency. An `exact` search has no sampling error.
+    pub(crate) fn new(
+        k: usize,
+        ef: Option<usize>,
+        recalls: &[f64],
+        mut seconds: Vec<f64>,
+        work: Work,
+        exact: bool,
+    ) -> Self {
+        seconds.sort_unstable_by(f64::total_cmp);
+        let (count, (recall, error)) = (recalls.len() as f64, mean_and_error(recalls, k));
+        let reach = if exact { 0.0 } else { 1.96 * error };
+        let percentile = |share: f64| seconds[(share * count).ceil() as usize - 1];
+        Self {
+            recall,
+            recall_low: (recall - reach).max(0.0),
+            recall_high: (recall + reach).min(1.0),
+            queries: recalls.len(),
+            k,
+            ef,
+            mean_seconds: seconds.iter().sum::<f64>() / count,
+            p50_seconds: percentile(0.5),
+            p95_seconds: percentile(0.95),
+            p99_seconds: percentile(0.99),
+            code_scores: work.code_scores as f64 / count,
+            exact_distances: work.exact_distances as f64 / count,
+        }
+    }
 }

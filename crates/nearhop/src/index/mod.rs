@@ -24,11 +24,12 @@ use std::collections::BTreeMap;
 
 pub use add::Add;
 pub use calibration::{Calibration, Curve, Point};
-pub use evaluate::Evaluation;
+pub use evaluate::{Evaluation, STORED_QUERIES};
 pub use filter::{Filter, KeySet};
 pub use search::{Effort, Neighbours, Search, Work};
 pub use state::{History, State};
 pub use stats::{CodeStats, LayerStats, Memory, Stats, StorageLoss, Topology, TopologyNode};
+pub use trial::mean_and_error;
 use write::{Notes, Writer};
 
 use crate::crew::Crew;

@@ -7,10 +7,8 @@ use rand_pcg::Pcg64;
 
 use super::{Searchable, ShardedIndex};
 use crate::error::require;
+use crate::index::STORED_QUERIES;
 use crate::{Effort, Evaluation, Result, Search, Work};
-
-/// How many stored vectors stand in for queries.
-const STORED_QUERIES: usize = 1000;
 
 impl ShardedIndex {
     /// Measures recall against exact search, with latency and distance counts. Each shard has its own beam, so the
@@ -36,23 +34,8 @@ impl ShardedIndex {
             recalls.push(hits.saturating_sub(own) as f64 / k as f64);
             work += found.work;
         }
-        seconds.sort_unstable_by(f64::total_cmp);
-        let ((recall, error), count) = (mean_and_error(&recalls, k), recalls.len() as f64);
-        let [p50, p95, p99] = [0.5, 0.95, 0.99].map(|share| seconds[(share * count).ceil() as usize - 1]);
-        Ok(Evaluation {
-            recall,
-            recall_low: (recall - 1.96 * error).max(0.0),
-            recall_high: (recall + 1.96 * error).min(1.0),
-            queries: recalls.len(),
-            k,
-            ef: if let Effort::Ef(ef) = effort { Some(ef) } else { None },
-            mean_seconds: seconds.iter().sum::<f64>() / count,
-            p50_seconds: p50,
-            p95_seconds: p95,
-            p99_seconds: p99,
-            code_scores: work.code_scores as f64 / count,
-            exact_distances: work.exact_distances as f64 / count,
-        })
+        let ef = if let Effort::Ef(ef) = effort { Some(ef) } else { None };
+        Ok(Evaluation::new(k, ef, &recalls, seconds, work, effort == Effort::Exact))
     }
 
     /// Stored vectors, from each shard in proportion to its size.
@@ -66,11 +49,4 @@ impl ShardedIndex {
         }
         Ok(vectors)
     }
-}
-
-/// The mean of the queries' recalls at `k`, and its standard error, which is never less than that of one miss.
-pub fn mean_and_error(recalls: &[f64], k: usize) -> (f64, f64) {
-    let mean = recalls.iter().sum::<f64>() / recalls.len() as f64;
-    let squares: f64 = recalls.iter().map(|recall| (recall - mean).powi(2)).sum();
-    (mean, squares.max(1.0 / k as f64).sqrt() / recalls.len() as f64)
 }
