@@ -1,35 +1,25 @@
 """Time the Python layer: the cost of a call, the hnswlib drop-in and the scikit-learn transformer.
 
-    python benchmarks/adapters.py call
-    python benchmarks/adapters.py hnswlib SET hnswlib|nearhop.hnswlib
-    python benchmarks/adapters.py sklearn SET    (needs pynndescent; Euclidean data)
+    benchmarks/run adapters call
+    benchmarks/run adapters hnswlib SET hnswlib|nearhop.hnswlib
+    benchmarks/run adapters sklearn SET    (Euclidean data)
 
-SET is a folder with base.npy, query.npy, truth.npy (each query's nearest rows) and `metric` (l2 or cosine).
 """
 
 import argparse
 import importlib
 import time
 import timeit
-from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sets
+from timing import best_seconds, seconds
 
 import nearhop
 
 K = 10
-
-
-def timed(work: Callable[..., Any], *args: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    result = work(*args)
-    return result, time.perf_counter() - start
-
-
-def recall(found: Any, truth: Any) -> float:
-    return float(np.mean([len(set(a) & set(b)) / len(b) for a, b in zip(found, truth, strict=True)]))
 
 
 def call() -> None:
@@ -39,30 +29,30 @@ def call() -> None:
     print(f"{np.median(rounds) / 20_000 * 1e9:.0f} ns per call")
 
 
-def hnswlib(folder: Path, module: str) -> None:
+def hnswlib(data: sets.Data, module: str) -> None:
     """A program written for hnswlib, under either import. Builds use every core, and queries use one."""
-    base, queries, truth = (np.load(folder / f"{name}.npy") for name in ("base", "query", "truth"))
-    index = importlib.import_module(module).Index((folder / "metric").read_text().strip(), base.shape[1])
+    base, queries = data.base, data.queries
+    index = importlib.import_module(module).Index(data.metric, data.dim)
     index.init_index(len(base), M=16, ef_construction=200)
-    print(f"{module}: built in {timed(index.add_items, base)[1]:.1f} s")
+    print(f"{module}: built in {seconds(partial(index.add_items, base)):.1f} s")
     index.set_num_threads(1)
     for ef in 10, 20, 40, 80:
         index.set_ef(ef)
         labels, _ = index.knn_query(queries, K)
-        _, batch = timed(index.knn_query, queries, K)
-        _, loop = timed(list, map(index.knn_query, queries, [K] * len(queries)))
+        batch = best_seconds(partial(index.knn_query, queries, K))
+        loop = best_seconds(lambda: [index.knn_query(query, K) for query in queries])
         rates = f"{len(queries) / batch:7,.0f} queries/s in a batch, {len(queries) / loop:7,.0f} one per call"
-        print(f"  ef {ef:3}: recall {recall(labels, truth[:, :K]):.4f}, {rates}")
+        print(f"  ef {ef:3}: recall {data.recall(labels):.4f}, {rates}")
 
 
-def sklearn(folder: Path, neighbours: int) -> None:
+def sklearn(data: sets.Data, neighbours: int) -> None:
     """`fit_transform` on one thread, with the recall of 1,000 rows against exact search."""
     from pynndescent import PyNNDescentTransformer
     from sklearn.neighbors import NearestNeighbors
 
     from nearhop.sklearn import KNeighborsTransformer
 
-    base = np.load(folder / "base.npy")
+    base = data.base
     sample = np.random.default_rng(0).choice(len(base), 1000, replace=False)
     truth = NearestNeighbors(n_neighbors=neighbours + 1).fit(base).kneighbors(base[sample], return_distance=False)
     settings: dict[str, Any] = {"n_neighbors": neighbours, "n_jobs": 1, "random_state": 0}
@@ -72,8 +62,8 @@ def sklearn(folder: Path, neighbours: int) -> None:
         start = time.process_time()
         graph = transformer.fit_transform(base)
         seconds = time.process_time() - start
-        found = [set(row) - {own} for row, own in zip(graph.tocsr()[sample].tolil().rows, sample, strict=True)]
-        print(f"{name}: {seconds:.1f} CPU seconds, recall {recall(found, truth[:, 1:]):.4f}")
+        found = [list(set(row) - {own}) for row, own in zip(graph.tocsr()[sample].tolil().rows, sample, strict=True)]
+        print(f"{name}: {seconds:.1f} CPU seconds, recall {sets.overlap(found, truth[:, 1:]):.4f}")
 
 
 if __name__ == "__main__":
@@ -83,7 +73,7 @@ if __name__ == "__main__":
         command = commands.add_parser(run.__name__, help=run.__doc__)
         command.set_defaults(run=run)
         if run is not call:
-            command.add_argument("folder", type=Path, metavar="SET")
+            command.add_argument("data", type=sets.load, metavar="SET", help=sets.HELP)
         if run is hnswlib:
             command.add_argument("module", choices=["hnswlib", "nearhop.hnswlib"])
         if run is sklearn:

@@ -1,8 +1,8 @@
 """Measures reading files and exporting to hnswlib, for docs/vector-files.md.
 
-    python benchmarks/formats.py write SET FOLDER     saves the set's vectors in each format
-    python benchmarks/formats.py build SET FOLDER     builds from each: time, reading share, peak memory
-    python benchmarks/formats.py export SET FOLDER    hnswlib's recall on our graph and on its own
+    benchmarks/run formats write SET FOLDER     saves the set's vectors in each format
+    benchmarks/run formats build SET FOLDER     builds from each: time, reading share, peak memory
+    benchmarks/run formats export SET FOLDER    hnswlib's recall on our graph and on its own
 
 SET is a folder with base.npy, query.npy, truth.npy and a text file named metric. Needs Linux.
 """

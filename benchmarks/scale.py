@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Build, map and search generated data at two sizes through the command line, beside hnswlib at the smaller one.
 
-Needs nearhop, NumPy and hnswlib, on Linux. The default sizes need 14 GB of disk and 9 GB of memory.
+Needs Linux. The default sizes need 14 GB of disk and 9 GB of memory.
 """
 
 import argparse
@@ -10,17 +9,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import hnswlib
 import numpy as np
-from numpy.typing import NDArray
+from libraries import Hnswlib
+from sets import Data, Rows, Vectors, overlap
+from timing import best_seconds, efforts
 
 import nearhop
 
 K, QUERIES, RECALL = 10, 1000, 0.95
-Search = Callable[[NDArray[np.float32], int], NDArray[Any]]
+Search = Callable[[Vectors, int], Rows]
 
 
 def run(*arguments: object) -> tuple[float, float, int]:
@@ -33,19 +33,12 @@ def run(*arguments: object) -> tuple[float, float, int]:
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
 
 
-def speeds(search: Search, queries: NDArray[np.float32], truth: NDArray[Any]) -> str:
-    """Queries per second on one thread, at the first ef of a fine ladder that reaches the recall."""
-    ef = K
-    while np.mean([np.isin(right, row).mean() for row, right in zip(search(queries, ef), truth, strict=True)]) < RECALL:
-        ef += 1 + ef // 16
-
-    def rate(batches: list[NDArray[np.float32]]) -> float:
-        start = time.perf_counter()
-        for batch in batches:
-            search(batch, ef)
-        return len(queries) / (time.perf_counter() - start)
-
-    batch, single = (max(rate(batches) for _ in range(5)) for batches in ([queries], list(queries)))
+def speeds(search: Search, queries: Vectors, truth: Rows) -> str:
+    """Queries per second on one thread."""
+    recall = partial(overlap, truth=truth)
+    ef = next(ef for ef in efforts(K, 1.05) if recall(search(queries, ef)) >= RECALL)
+    jobs = partial(search, queries, ef), lambda: [search(query, ef) for query in queries]
+    batch, single = (len(queries) / best_seconds(job, 1) for job in jobs)
     return f"ef {ef}, {batch:,.0f} queries/s in a batch, {single:,.0f} one at a time"
 
 
@@ -64,10 +57,8 @@ def measure(folder: Path, size: int, clusters: int, with_peer: bool) -> None:
     print("  nearhop:", speeds(lambda batch, ef: index.search(batch, K, ef=ef, threads=1)[0], queries, truth))
     print(f"  recall at the default target of 0.99: {index.evaluate(queries, K).recall:.4f}", flush=True)
     if with_peer:
-        peer = hnswlib.Index("ip", 128)
-        peer.init_index(size, M=16, ef_construction=200)
-        peer.add_items(np.load(base))
-        print("  hnswlib:", speeds(lambda batch, ef: peer.set_ef(ef) or peer.knn_query(batch, K, 1)[0], queries, truth))
+        peer = Hnswlib(Data("generated", np.load(base), queries, "cosine"))
+        print("  hnswlib:", speeds(lambda batch, ef: peer.search(batch, K, ef), queries, truth))
 
 
 def main() -> None:

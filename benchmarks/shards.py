@@ -1,8 +1,8 @@
 """Time sharded builds and searches.
 
-    python benchmarks/shards.py build SET WORK none|hash|region    a local build from Parquet; none is one index
-    python benchmarks/shards.py search SET WORK                    those three, at several recall targets
-    python benchmarks/shards.py ray SET WORK hash|region           a Ray build, compared with the local one
+    benchmarks/run shards build SET WORK none|hash|region    a local build from Parquet; none is one index
+    benchmarks/run shards search SET WORK                    those three, at several recall targets
+    benchmarks/run shards ray SET WORK hash|region           a Ray build, compared with the local one
 
 SET is a folder with base.npy, query.npy and `metric` (l2 or cosine).
 To keep Ray from probing cloud metadata services, run it as: unshare -n sh -c 'ip link set lo up; python ...'

@@ -1,0 +1,59 @@
+"""Timing a job, and a search at a given recall."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+MOST_EFFORT = 8192
+
+
+def timed(job: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return job(), time.perf_counter() - start
+
+
+def seconds(job: Callable[[], object]) -> float:
+    return timed(job)[1]
+
+
+def best_seconds(job: Callable[[], object], patience: float = 0.1) -> float:
+    """The least of as many runs as start within `patience` seconds."""
+    times = [seconds(job)]
+    while sum(times) < patience:
+        times.append(seconds(job))
+    return min(times)
+
+
+def efforts(least: int, growth: float) -> Iterator[int]:
+    while least <= MOST_EFFORT:
+        yield least
+        least = math.ceil(least * growth)
+
+
+def seconds_at(
+    target: float,
+    search: Callable[[int], Any],
+    recall: Callable[[Any], float],
+    least: int,
+    growth: float = 1.4,
+    give_up: float = math.inf,
+) -> float:
+    """The time of `search(effort)` at the target recall, interpolated between the efforts on each side of it.
+
+    It is infinite if no effort reaches the target before a search takes `give_up` seconds.
+    """
+    below = None
+    for effort in efforts(least, growth):
+        found, taken = timed(partial(search, effort))
+        if (reached := recall(found)) >= target:
+            taken = best_seconds(partial(search, effort))
+            if below is None:
+                return taken
+            share = (reached - target) / (reached - below[1])
+            return taken ** (1 - share) * best_seconds(partial(search, below[0])) ** share
+        if taken > give_up:
+            break
+        below = effort, reached
+    return math.inf

@@ -1,0 +1,69 @@
+//! The Rust column of `benchmarks/run wide`: prints each operation's rows or queries per second as JSON.
+//!
+//! Arguments: BASE QUERIES METRIC, then a beam for each of k = 1, 10 and 100.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use nearhop::{Effort, Filter, Index, Key, KeySet, Result, Search};
+use nearhop_files::{Options, read};
+
+const K: usize = 10;
+const RECALL: Effort = Effort::Recall(0.95);
+/// A job that changes nothing is repeated for this many seconds, and its best run counts.
+const PATIENCE: f64 = 0.1;
+
+#[derive(Default)]
+struct Rates(BTreeMap<String, f64>);
+
+impl Rates {
+    fn time<T>(&mut self, name: &str, items: usize, patience: f64, job: impl Fn() -> Result<T>) -> Result<T> {
+        let (best, first) = (self.0.entry(name.into()).or_default(), Instant::now());
+        loop {
+            let start = Instant::now();
+            let result = job()?;
+            *best = best.max(items as f64 / start.elapsed().as_secs_f64());
+            if first.elapsed().as_secs_f64() >= patience {
+                return Ok(result);
+            }
+        }
+    }
+}
+
+fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
+    let [_, base, queries, metric, beams @ ..]: [String; 7] =
+        std::env::args().collect::<Vec<_>>().try_into().map_err(|_| "expected BASE QUERIES METRIC EF EF EF")?;
+    let beams = beams.iter().map(|ef| ef.parse().map(Effort::Ef)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let (base, queries) = (read(base, &Options::default())?, read(queries, &Options::default())?);
+    let (index, mut rates) = (Index::new(base.dim, metric.parse()?)?, Rates::default());
+    let (size, count, singles) = (base.len(), queries.len(), || queries.values.chunks(base.dim));
+    let with = |effort| Search { effort, threads: Some(1), ..Search::default() };
+    let search = |k, options| index.search_with(&queries.values, k, &options);
+
+    rates.time("build", size, 0.0, || index.add(&base.values))?;
+    for (k, &beam) in [1, K, 100].into_iter().zip(&beams) {
+        rates.time(&format!("search k={k}"), count, PATIENCE, || search(k, with(beam)))?;
+    }
+    let one = |query| index.search_with(query, K, &with(beams[1])).map(drop);
+    rates.time("one by one", count, PATIENCE, || singles().try_for_each(one))?;
+    rates.time("default", count, PATIENCE, || search(K, with(Effort::Target)))?;
+    rates.time("knn_graph", size, 0.0, || index.knn_graph(K, &with(RECALL)))?;
+    let tenth: KeySet = (0..size as u64).step_by(10).map(Key::Int).collect();
+    let filtered = Search { filter: Some(Filter::Allow(&tenth)), ..with(RECALL) };
+    rates.time("filter 10%", count, PATIENCE, || search(K, filtered))?;
+    let exact = rates.time("exact", count, PATIENCE, || search(K, with(Effort::Exact)))?;
+
+    let mut radii: Vec<f32> = exact.rows().map(|(_, distances)| distances[K - 1]).collect();
+    let radius = *radii.select_nth_unstable_by(count / 2, f32::total_cmp).1;
+    let around = |query| index.search_radius(query, radius, &with(RECALL)).map(drop);
+    rates.time("radius", count, PATIENCE, || singles().try_for_each(around))?;
+
+    let folder = tempfile::tempdir()?;
+    rates.time("save", size, 0.0, || index.save(folder.path().join("index")))?;
+    rates.time("load", size, 0.0, || Index::load(folder.path().join("index")))?;
+    rates.time("add one", count, 0.0, || singles().try_for_each(|vector| index.add(vector).map(drop)))?;
+    let keys: Vec<_> = (0..count as u64).map(Key::Int).collect();
+    rates.time("remove", count, 0.0, || index.remove(&keys))?;
+    println!("{}", serde_json::to_string(&rates.0)?);
+    Ok(())
+}
