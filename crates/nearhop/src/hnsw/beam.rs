@@ -39,12 +39,16 @@ impl Entry {
 #[derive(Default)]
 pub struct Beam {
     groups: Vec<Group>,
+    /// Scratch for [`Self::offer_all`].
+    distances: Vec<f32>,
     len: usize,
     /// How many admitted nodes it keeps. Rejected ones stay only while they are nearer than the last of those.
     width: usize,
     admitted: usize,
     /// Every entry in the groups before this one is expanded.
     cursor: usize,
+    /// The unexpanded entries from that group on, as bits, if they are known.
+    open: Option<u64>,
 }
 
 impl Beam {
@@ -52,16 +56,18 @@ impl Beam {
         self.groups.clear();
         self.groups.resize(width.div_ceil(GROUP), EMPTY);
         (self.len, self.width, self.admitted, self.cursor) = (0, width, 0, 0);
+        self.open = None;
     }
 
     pub fn copy_from(&mut self, other: &Beam) {
         self.groups.clone_from(&other.groups);
         (self.len, self.width, self.admitted, self.cursor) = (other.len, other.width, other.admitted, other.cursor);
+        self.open = None;
     }
 
     /// Scores `nodes`, none of which it has seen, and offers them.
     pub fn offer_all<S: Space>(&mut self, space: &S, probe: &mut S::Probe, nodes: &[u32], admit: Admit) {
-        let mut distances = Vec::with_capacity(PART);
+        let mut distances = std::mem::take(&mut self.distances);
         // A small first part gives the rest a bound to beat.
         let (mut part, mut rest) = nodes.split_at(nodes.len().min(8));
         while !part.is_empty() {
@@ -70,6 +76,7 @@ impl Beam {
             self.offer(part, &distances, admit);
             (part, rest) = (next, after);
         }
+        self.distances = distances;
     }
 
     #[inline]
@@ -93,14 +100,15 @@ impl Beam {
             (self.len, changed) = simd::insert_below(&mut self.groups, self.len, self.width, distances, bound, entry);
             self.admitted = self.len;
         }
-        self.cursor = self.cursor.min(changed);
+        (self.cursor, self.open) = (self.cursor.min(changed), None);
     }
 
     /// The nearest entries that are not yet expanded, as positions for [`Self::node`] and [`Self::expand`].
     #[inline]
     pub fn unexpanded(&mut self) -> impl Iterator<Item = usize> + use<> {
-        let (group, mask) = simd::first_even(&self.groups, self.len, self.cursor);
-        self.cursor = group;
+        let known = self.open.map(|mask| (self.cursor, mask));
+        let (group, mask) = known.unwrap_or_else(|| simd::first_even(&self.groups, self.len, self.cursor));
+        (self.cursor, self.open) = (group, Some(mask));
         simd::ones(mask).map(move |at| group * GROUP + at)
     }
 
@@ -108,12 +116,17 @@ impl Beam {
     pub fn expand(&mut self, position: usize) -> u32 {
         let entry = &mut self.groups[position / GROUP].0[position % GROUP];
         *entry = f64::from_bits(entry.to_bits() | EXPANDED);
+        self.open = None;
         self.node(position)
     }
 
     #[inline]
     pub fn node(&self, position: usize) -> u32 {
         self.entry(position).node()
+    }
+
+    pub fn distance(&self, position: usize) -> f32 {
+        self.entry(position).distance()
     }
 
     /// All its nodes, rejected ones too, with their distances, nearest first.
@@ -125,6 +138,17 @@ impl Beam {
     pub fn nearest(&self) -> impl DoubleEndedIterator<Item = (u32, f32)> + Clone {
         let entries = (0..self.len).map(|at| self.entry(at));
         entries.filter(|entry| entry.is_admitted()).map(|entry| (entry.node(), entry.distance()))
+    }
+
+    /// The node that has `rank` admitted ones before it, or a later one where some are rejected. None if there is none.
+    #[inline]
+    pub fn node_past(&self, rank: usize) -> Option<u32> {
+        (rank < self.admitted).then(|| self.node(rank + self.rejected()))
+    }
+
+    #[inline]
+    pub fn rejected(&self) -> usize {
+        self.len - self.admitted
     }
 
     pub fn admitted(&self) -> usize {

@@ -57,7 +57,8 @@ impl<S: Space> Linker<'_, S> {
         let Self { graph, space, rule, ef } = *self;
         let present = |node| !graph.removed.contains(node);
         let admit = (!graph.removed.is_empty()).then_some(&present as _);
-        let course = Course { graph, ef, level: 0, admit, tuned: rule == Rule::Tuned, hidden: None };
+        let tuned = rule == Rule::Tuned;
+        let course = Course { graph, ef, level: 0, admit, tuned, hasty: tuned, hidden: None };
         let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
         let mut probes = space.probes(&nodes[part.clone()]);
         let mut newcomers: Vec<_> = part.clone().map(|at| Newcomer::new(nodes[at], levels[at])).collect();

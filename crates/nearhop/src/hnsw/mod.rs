@@ -2,6 +2,7 @@
 
 mod beam;
 mod insert;
+mod patience;
 mod repair;
 mod select;
 mod visited;

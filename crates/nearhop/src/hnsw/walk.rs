@@ -1,16 +1,16 @@
 //! The one walk: greedy descent, then a beam search (algorithms 2 and 5 of the paper), cut into resumable steps.
 
 use std::cell::RefCell;
-use std::ops::RangeInclusive;
 
+use super::patience::Patience;
 use super::visited::Visited;
 use super::{Admit, Beam, Space};
 use crate::graph::Graph;
 
-/// Nodes expanded per step, and one more for each `PLACES_PER_STRIDE` of the beam. More keep more reads in flight and
-/// share each step's overhead, but waste work on nodes that soon leave the beam.
-const STRIDE: RangeInclusive<usize> = 2..=6;
-const PLACES_PER_STRIDE: usize = 64;
+/// The most nodes that are expanded in a step.
+const MOST_STRIDE: usize = 6;
+/// Rows of links are fetched for this many nodes beyond the next step's, so that a lone walk seldom waits for one.
+const ROWS_AHEAD: usize = 2;
 /// Walks that a thread steps in turn, so that one's reads overlap another's arithmetic.
 const LANES: usize = 3;
 
@@ -24,6 +24,8 @@ pub struct Course<'a> {
     pub admit: Admit<'a>,
     /// Start from all of a small upper layer and expand several nodes at once. Otherwise walk just as the paper does.
     pub tuned: bool,
+    /// End a layer's search once [`Patience`] runs out.
+    pub hasty: bool,
     /// A node that the walk treats as absent.
     pub hidden: Option<u32>,
 }
@@ -43,6 +45,10 @@ pub struct Walk {
     visited: Visited,
     /// Visited nodes from this position on are being fetched, and are scored in the next step.
     fetching: usize,
+    /// The beam's position that was expanded last.
+    depth: usize,
+    patience: Patience,
+    nodes: Vec<u32>,
     distances: Vec<f32>,
 }
 
@@ -58,7 +64,8 @@ impl Walk {
             // Having scored the whole layer, the walk has nothing left to find on it.
             self.enter(course, if entrances.len() > 1 { layer - 1 } else { layer });
         } else {
-            self.seed(course, entrances);
+            entrances.clone_into(&mut self.nodes);
+            self.seed(course);
         }
     }
 
@@ -67,11 +74,13 @@ impl Walk {
     pub fn step<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) -> bool {
         let fetched = self.fetching..self.visited.order().len();
         let stride = match course.tuned {
-            true => (STRIDE.start() + course.ef / PLACES_PER_STRIDE).min(*STRIDE.end()),
+            true => stride(self.patience.reach().min(course.ef)),
             false => usize::from(fetched.is_empty()),
         };
-        let (mut rows, mut expanded) = ([(&[][..], 0); *STRIDE.end()], 0);
-        for position in self.beam.unexpanded().take(stride) {
+        let (mut rows, mut expanded) = ([(&[][..], 0); MOST_STRIDE], 0);
+        let (source_depth, reach) = (self.depth, self.patience.reach() + self.beam.rejected());
+        for position in self.beam.unexpanded().take(stride).take_while(|&position| position < reach) {
+            self.depth = position;
             let node = self.beam.expand(position);
             rows[expanded] = (course.graph.row(node, self.layer), node);
             expanded += 1;
@@ -82,17 +91,18 @@ impl Walk {
 
         if !nodes.is_empty() {
             space.score(probe, nodes, upcoming, &mut self.distances);
-            self.beam.offer(nodes, &self.distances, course.on(self.layer).1);
+            let offer = |beam: &mut Beam| beam.offer(nodes, &self.distances, course.on(self.layer).1);
+            self.patience.observe(&mut self.beam, source_depth, offer);
             self.scored += nodes.len();
         } else if expanded > 0 {
             space.fetcher(probe).fetch_all(upcoming);
-        } else {
+        } else if !self.patience.renew(&self.beam) {
             if self.layer <= course.level {
                 return false;
             }
             self.enter(course, self.layer - 1);
         }
-        for position in self.beam.unexpanded().take(stride.max(1)) {
+        for position in self.beam.unexpanded().take(stride + ROWS_AHEAD) {
             course.graph.prefetch(self.beam.node(position), self.layer);
         }
         true
@@ -100,29 +110,42 @@ impl Walk {
 
     /// Moves to a layer, which the beam seeds.
     pub fn enter(&mut self, course: &Course, layer: usize) {
-        let (nodes, distances): (Vec<_>, Vec<_>) = self.beam.entries().unzip();
         self.layer = layer;
-        self.seed(course, &nodes);
-        if self.visited.order()[self.fetching..] == nodes {
+        self.again(course);
+        if self.visited.order()[self.fetching..] == self.nodes {
             self.fetching = self.visited.order().len();
-            self.beam.offer(&nodes, &distances, course.on(layer).1);
+            self.beam.offer(&self.nodes, &self.distances, course.on(layer).1);
         }
     }
 
     /// Searches the current layer afresh from the beam's nodes, after the probe's distances have changed.
     pub fn again(&mut self, course: &Course) {
-        let nodes: Vec<_> = self.beam.entries().map(|(node, _)| node).collect();
-        self.seed(course, &nodes);
+        self.nodes.clear();
+        self.distances.clear();
+        for (node, distance) in self.beam.entries() {
+            self.nodes.push(node);
+            self.distances.push(distance);
+        }
+        self.seed(course);
     }
 
-    /// Empties the beam and leaves `nodes` to be scored in the next step.
-    fn seed(&mut self, course: &Course, nodes: &[u32]) {
+    /// Empties the beam and leaves `self.nodes` to be scored in the next step.
+    fn seed(&mut self, course: &Course) {
         self.beam.reset(course.on(self.layer).0);
+        self.depth = 0;
+        self.patience =
+            if course.hasty { Patience::new(course.ef, course.graph.m()) } else { Patience::endless(course.ef) };
         self.visited.clear();
         self.visited.visit(course.hidden.as_slice());
         self.fetching = self.visited.order().len();
-        self.visited.visit(nodes);
+        self.visited.visit(&self.nodes);
     }
+}
+
+/// The nodes to expand in a step, out of a beam of `places`. More keep more reads in flight and share each step's
+/// overhead, but waste work on nodes that soon leave the beam.
+fn stride(places: usize) -> usize {
+    (2 + usize::from(places >= 12) + places / 64).min(MOST_STRIDE)
 }
 
 thread_local! {

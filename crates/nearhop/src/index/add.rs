@@ -136,6 +136,7 @@ impl Writer<'_, '_> {
             if !keep_order {
                 self.order_by_region(vectors, wave)?;
             }
+            self.turn.read().populate(wave.len(), &self.crew)?;
             self.add_wave(vectors, keys, wave)?;
         }
         self.keep_fitted(&[], &[])?;

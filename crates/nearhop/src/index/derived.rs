@@ -5,8 +5,8 @@ use super::{Index, Neighbours, Search, Work};
 use crate::error::require;
 use crate::{Filter, Result};
 
-/// A search by radius first asks for this many neighbours, and for four times more until it has passed the radius.
-const FIRST_K: usize = 32;
+/// A search by radius first asks for this many neighbours, and for three times more until it has passed the radius.
+const FIRST_K: usize = 16;
 /// The values of stored vectors that are copied out at a time to serve as queries.
 const GRAPH_PART_VALUES: usize = 1 << 21;
 
@@ -25,13 +25,13 @@ impl Index {
             let mut found = self.search_with(query, k, options)?;
             work += found.work;
             let within = found.distances.partition_point(|&distance| distance <= radius);
-            // The far end of a row is its least reliable part, so the radius must fall well short of it.
-            if within <= k / 2 || found.k < k {
+            // The far end of a row is its least reliable part, so the radius must fall short of it.
+            if within <= k - k / 4 || found.k < k {
                 found.keys.truncate(within);
                 found.distances.truncate(within);
                 return Ok(Neighbours { k: within, work, ..found });
             }
-            k *= 4;
+            k *= 3;
         }
     }
 

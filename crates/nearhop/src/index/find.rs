@@ -36,7 +36,7 @@ impl Finder<'_> {
         let admits = |node| self.selection.admits(node);
         let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
         let tuned = state.is_tuned();
-        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, tuned, hidden: None };
+        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, tuned, hasty: false, hidden: None };
         let (mut found, mut levels) = (vec![None; probes.len()], vec![0; probes.len()]);
         let entrance = state.graph.entrances(0, tuned).0;
 
@@ -119,10 +119,8 @@ impl Finder<'_> {
     }
 
     fn finish(&self, probe: &mut Probe, beam: &Beam, work: &mut Work) -> (Found, Option<Noise>) {
-        beam.nearest().take(self.k).for_each(|(node, _)| self.state.keys.prefetch(node));
         let reranked = rerank(&self.state.geometry(), probe, beam, self.k);
-        // After an exact walk, these distances were counted already.
-        work.count(true, if probe.exact { 0 } else { reranked.read });
+        work.count(true, reranked.read);
         (reranked.nearest.map(Nearest::into_sorted), reranked.noise)
     }
 }

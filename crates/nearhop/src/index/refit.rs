@@ -9,7 +9,7 @@ use crate::Result;
 use crate::codes::{Codes, Survey, survey};
 
 /// A smaller index walks on its vectors, which are all in cache.
-const LEAST_NODES: u64 = 1024;
+const LEAST_NODES: u64 = 512;
 /// The rows of a fit's sample: this many per dimension, within limits on their number and on their values.
 const SAMPLE_PER_DIM: usize = 8;
 const SAMPLE_ROWS: std::ops::RangeInclusive<usize> = 4096..=8192;

@@ -14,7 +14,7 @@ const ALWAYS_READ: usize = 16;
 /// Fewer reads than this say too little about the noise.
 const LEAST_READ: usize = 3;
 /// Doubtful candidates are read this many bytes at a time. More overlap their reads; fewer notice sooner when to stop.
-const GROUP_BYTES: usize = 6 << 10;
+const GROUP_BYTES: usize = 12 << 10;
 /// Reading costs less for shorter vectors, so the doubt grows by this each time that one is e-fold below 3 KiB.
 const DOUBT_FOR_SHORT: f32 = 0.3;
 
@@ -28,6 +28,13 @@ pub struct Reranked {
 }
 
 pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize) -> Reranked {
+    let mut nearest = Nearest::new(k);
+    if probe.exact {
+        for (node, distance) in beam.nearest() {
+            nearest.push(distance, node);
+        }
+        return Reranked { nearest: Some(nearest), read: 0, noise: None };
+    }
     let (len, row_bytes) = (beam.admitted(), geometry.vectors.rows.width());
     let certain = len.min(k.max(LEAST_READ));
     let always = certain + (len - certain) / ALWAYS_READ;
@@ -37,7 +44,7 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize) -> 
     let mut candidates = (Vec::with_capacity(len), Vec::with_capacity(len));
     candidates.extend(beam.nearest());
     let (nodes, estimates): (Vec<u32>, Vec<f32>) = candidates;
-    let (mut nearest, mut errors, mut noise) = (Nearest::new(k), Errors::default(), None);
+    let (mut errors, mut noise) = (Errors::default(), None);
     let (mut next, mut distances) = (0..always, Vec::with_capacity(len));
 
     while !next.is_empty() {

@@ -236,6 +236,7 @@ impl State {
         } else {
             self.beam_for(k, options.effort, batch).map(|ef| finder(ef).walk(&mut probes(), &[], usize::MAX, &mut work))
         };
+        found.iter().flatten().flatten().flatten().for_each(|&(_, node)| self.keys.prefetch(node));
         let row = |found: Found| found.map(|found| self.row(&found, k, &selection)).filter(|row| row.len() == k);
         let rows = found.map_or_else(
             || vec![None; queries.len() / self.settings.dim],

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::Calibration;
 use super::geometry::Geometry;
 use crate::codes::Codes;
+use crate::crew::Crew;
 use crate::graph::Graph;
 use crate::store::{Format, KeyRules, Keys, Vectors};
 use crate::{Result, Settings};
@@ -105,6 +106,13 @@ impl State {
         self.vectors.rows.reserve(slots)?;
         self.codes.as_mut().map_or(Ok(()), |codes| codes.rows.reserve(slots))?;
         self.graph.base.reserve(slots)
+    }
+
+    /// Gets the pages for `more` nodes.
+    pub fn populate(&self, more: usize, crew: &Crew) -> Result<()> {
+        self.vectors.rows.populate(more, crew)?;
+        self.codes.as_ref().map_or(Ok(()), |codes| codes.rows.populate(more, crew))?;
+        self.graph.base.populate(more, crew)
     }
 
     pub fn grow(&mut self, slots: usize) -> Result<()> {

@@ -5,6 +5,7 @@ use memmap2::MmapMut;
 
 use super::Line;
 use crate::Result;
+use crate::crew::Crew;
 
 /// Tables from this size up get pages of their own, which can be huge and can grow without a copy.
 const HUGE_PAGE: usize = 2 << 20;
@@ -31,7 +32,7 @@ unsafe impl<T: Pod> Sync for Rows<T> {}
 
 impl<T: Pod> Rows<T> {
     pub fn new(width: usize) -> Self {
-        Self { memory: Memory::Heap(Vec::new()), start: NonNull::dangling(), width, items: 0 }
+        Self { memory: Memory::Heap(Vec::new()), start: NonNull::<Line>::dangling().cast(), width, items: 0 }
     }
 
     pub fn zeroed(width: usize, rows: usize) -> Result<Self> {
@@ -54,6 +55,20 @@ impl<T: Pod> Rows<T> {
         let grown = if needed > held { self.memory.grow(needed.max(held + held / 2)) } else { Ok(()) };
         self.start = NonNull::from(self.memory.bytes()).cast();
         Ok(grown?)
+    }
+
+    /// Has the system provide the pages for `more` rows, within the room that is reserved. All threads share that work,
+    /// which the first write to each page would otherwise do alone.
+    pub fn populate(&self, more: usize, crew: &Crew) -> Result<()> {
+        #[cfg(target_os = "linux")]
+        if let Memory::Pages(pages) = &self.memory {
+            let end = pages.len().min(self.bytes() + more * self.width * size_of::<T>());
+            // Only a hint: an old kernel refuses it.
+            let populate = |page| pages.advise_range(memmap2::Advice::PopulateWrite, page * HUGE_PAGE, HUGE_PAGE);
+            crew.try_map(self.bytes().div_ceil(HUGE_PAGE)..end / HUGE_PAGE, populate)?;
+        }
+        let _ = (more, crew);
+        Ok(())
     }
 
     /// Grows to at least `rows` rows.

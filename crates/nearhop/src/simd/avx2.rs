@@ -94,13 +94,20 @@ impl Simd for Avx2 {
         fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
         fn mul_add(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
         fn total(a: __m256) -> f32 {
-            let four = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
-            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
-            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+            let pairs = _mm256_add_ps(a, _mm256_movehdup_ps(a));
+            let fours = _mm256_add_ps(pairs, _mm256_unpackhi_ps(pairs, pairs));
+            _mm256_cvtss_f32(fours) + _mm_cvtss_f32(_mm256_extractf128_ps::<1>(fours))
+        }
+        fn float_totals(sums: [__m256; 8]) -> [f32; 8] {
+            let [a, b, c, d, e, f, g, h] = sums;
+            let first = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+            let second = _mm256_hadd_ps(_mm256_hadd_ps(e, f), _mm256_hadd_ps(g, h));
+            let low = _mm256_permute2f128_ps::<0x20>(first, second);
+            bytemuck::cast(_mm256_add_ps(low, _mm256_permute2f128_ps::<0x31>(first, second)))
         }
         fn less(a: __m256, b: __m256) -> u32 { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b)) as u32 }
 
-        fn shift_in(group: &mut Group, before: f64, entry: f64) {
+        fn shift_in(group: &mut Group, before: f64, entry: f64) -> f64 {
             let entry = _mm256_set1_pd(entry);
             let mut previous = _mm256_set1_pd(before);
             for four in group.0.as_chunks_mut::<4>().0 {
@@ -110,6 +117,7 @@ impl Simd for Avx2 {
                 _mm256_storeu_pd(four.as_mut_ptr(), _mm256_max_pd(shifted, _mm256_min_pd(here, entry)));
                 previous = rotated;
             }
+            _mm256_cvtsd_f64(previous)
         }
         fn even_entries(group: &Group) -> u32 {
             let mut odd = 0;

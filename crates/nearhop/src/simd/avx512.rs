@@ -31,6 +31,7 @@ impl Avx512 {
     }
 
     primitives! {
+        fn fold_halves(a: __m512) -> __m256 { _mm256_add_ps(_mm512_castps512_ps256(a), _mm512_extractf32x8_ps::<1>(a)) }
         fn fold_32(a: __m512i, b: __m512i) -> __m512i {
             _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b))
         }
@@ -79,10 +80,17 @@ impl Simd for Avx512 {
         fn sub(a: __m512, b: __m512) -> __m512 { _mm512_sub_ps(a, b) }
         fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
         fn mul_add(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
-        fn total(a: __m512) -> f32 { _mm512_reduce_add_ps(a) }
+        fn total(a: __m512) -> f32 { Avx2::new().total(Avx512::new().fold_halves(a)) }
+        fn float_totals(sums: [__m512; 8]) -> [f32; 8] {
+            let mut halves = [_mm256_setzero_ps(); 8];
+            for (half, sum) in halves.iter_mut().zip(sums) {
+                *half = Avx512::new().fold_halves(sum);
+            }
+            Avx2::new().float_totals(halves)
+        }
         fn less(a: __m512, b: __m512) -> u32 { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b).into() }
 
-        fn shift_in(group: &mut Group, before: f64, entry: f64) {
+        fn shift_in(group: &mut Group, before: f64, entry: f64) -> f64 {
             let entry = _mm512_set1_pd(entry);
             let mut previous = _mm512_castpd_si512(_mm512_set1_pd(before));
             for eight in group.0.as_chunks_mut::<8>().0 {
@@ -91,6 +99,7 @@ impl Simd for Avx512 {
                 _mm512_storeu_pd(eight.as_mut_ptr(), _mm512_max_pd(shifted, _mm512_min_pd(here, entry)));
                 previous = _mm512_castpd_si512(here);
             }
+            _mm512_cvtsd_f64(_mm512_castsi512_pd(_mm512_alignr_epi64::<7>(previous, previous)))
         }
         fn even_entries(group: &Group) -> u32 {
             let mut mask = 0;

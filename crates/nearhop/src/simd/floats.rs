@@ -1,5 +1,7 @@
 //! Kernels on float32 vectors: exact distances, and rounding to bytes.
 
+use std::ops::Range;
+
 use super::Simd;
 use crate::distance::{Form, inversion, unit_scale};
 
@@ -15,10 +17,15 @@ enum Terms {
     Gaps(f32),
 }
 
-/// Both sums for each row. Reading several rows at once keeps more of them in flight from memory, and gives the same
-/// bits as reading one. A sum that the caller ignores is compiled away.
+/// The lanes of both sums for each row. Reading several rows at once keeps more of them in flight from memory, and gives
+/// the same bits as reading one. A sum that the caller ignores is compiled away.
 #[inline(always)]
-fn sums<S: Simd, const ROWS: usize>(simd: S, terms: Terms, query: &[f32], rows: [&[f32]; ROWS]) -> [(f32, f32); ROWS] {
+fn sums<S: Simd, const ROWS: usize>(
+    simd: S,
+    terms: Terms,
+    query: &[f32],
+    rows: [&[f32]; ROWS],
+) -> [[S::Floats; 2]; ROWS] {
     let mut lanes = [[[simd.splat(0.0); 2]; 2]; ROWS];
     let whole = query.len() - query.len() % (2 * S::LANES);
     assert!(rows.iter().all(|row| row.len() == query.len()));
@@ -32,15 +39,50 @@ fn sums<S: Simd, const ROWS: usize>(simd: S, terms: Terms, query: &[f32], rows: 
             }
         }
     }
-    let mut totals = [(0.0, 0.0); ROWS];
-    for ((total, [even, odd]), row) in totals.iter_mut().zip(lanes).zip(rows) {
-        let mut both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
+    let mut sums = [[simd.splat(0.0); 2]; ROWS];
+    for ((both, [even, odd]), row) in sums.iter_mut().zip(lanes).zip(rows) {
+        *both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
         for at in (whole..query.len()).step_by(S::LANES) {
-            add_terms(simd, terms, simd.some_floats(&query[at..]), simd.some_floats(&row[at..]), &mut both);
+            add_terms(simd, terms, simd.some_floats(&query[at..]), simd.some_floats(&row[at..]), both);
         }
-        *total = (simd.total(both[0]), simd.total(both[1]));
     }
-    totals
+    sums
+}
+
+/// Both sums for up to eight `rows`, as numbered by `row`.
+#[inline(always)]
+fn eight_sums<'a, S: Simd>(
+    simd: S,
+    terms: Terms,
+    query: &[f32],
+    rows: Range<usize>,
+    row: &impl Fn(usize) -> &'a [f32],
+) -> [[f32; 8]; 2] {
+    let (mut lanes, mut done) = ([[simd.splat(0.0); 2]; 8], 0);
+    if query.len() <= S::LANES {
+        // Repeating the last row costs less than a branch.
+        let x = simd.some_floats(query);
+        for (at, both) in lanes.iter_mut().enumerate() {
+            let y = &row((rows.start + at).min(rows.end - 1))[..query.len()];
+            add_terms(simd, terms, x, simd.some_floats(y), both);
+        }
+    } else {
+        while done < rows.len() {
+            let (next, lanes) = (rows.start + done, &mut lanes[done..]);
+            done += match (rows.len() - done).min(S::TILE_ROWS) {
+                4 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1), row(next + 2), row(next + 3)])),
+                2 | 3 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1)])),
+                _ => fill(lanes, sums(simd, terms, query, [row(next)])),
+            };
+        }
+    }
+    [simd.float_totals(lanes.map(|both| both[0])), simd.float_totals(lanes.map(|both| both[1]))]
+}
+
+#[inline(always)]
+fn fill<T: Copy, const N: usize>(into: &mut [T], items: [T; N]) -> usize {
+    into[..N].copy_from_slice(&items);
+    N
 }
 
 #[inline(always)]
@@ -56,55 +98,49 @@ fn add_terms<S: Simd>(simd: S, terms: Terms, x: S::Floats, y: S::Floats, [first,
 }
 
 kernel! {
-    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| { sums(simd, Terms::Products, a, [b])[0].0 }
+    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| { simd.total(sums(simd, Terms::Products, a, [b])[0][0]) }
 }
 
 kernel! {
-    pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 = |simd| { sums(simd, Terms::Gaps(1.0), a, [b])[0].0 }
-}
-
-kernel! {
-    /// Fills `out` with the distance from a prepared `query` to each of `rows`.
-    pub fn distances(form: Form, query: &[f32], rows: &[&[f32]], out: &mut [f32]) = |simd| {
-        let mut done = 0;
-        while done < rows.len() {
-            let (rows, out) = (&rows[done..], &mut out[done..]);
-            done += match rows.len().min(S::TILE_ROWS) {
-                4 => first_distances::<S, 4>(simd, form, query, rows, out),
-                2 | 3 => first_distances::<S, 2>(simd, form, query, rows, out),
-                _ => first_distances::<S, 1>(simd, form, query, rows, out),
-            };
-        }
+    pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 = |simd| {
+        simd.total(sums(simd, Terms::Gaps(1.0), a, [b])[0][0])
     }
 }
 
-#[inline(always)]
-fn first_distances<S: Simd, const ROWS: usize>(
-    simd: S,
-    form: Form,
-    query: &[f32],
-    rows: &[&[f32]],
-    out: &mut [f32],
-) -> usize {
-    let (rows, out) = (rows.as_chunks::<ROWS>().0[0], &mut out.as_chunks_mut::<ROWS>().0[0]);
-    match form {
-        Form::Squared => *out = sums(simd, Terms::Gaps(1.0), query, rows).map(|(squared, _)| squared),
-        Form::Dot => *out = sums(simd, Terms::Products, query, rows).map(|(dot, _)| 0.0 - dot),
-        Form::Inverted => {
-            let weight = inversion(dot(query, query));
-            let invert = |(squared, length): (f32, f32)| (squared * (weight * inversion(length))).min(1e37);
-            *out = sums(simd, Terms::Gaps(1.0), query, rows).map(invert);
-        }
-        Form::Angular => {
-            for (at, (dot, length)) in sums(simd, Terms::Products, query, rows).into_iter().enumerate() {
-                out[at] = 2.0 - 2.0 * dot * unit_scale(length);
-                if out[at] < NEARLY_PARALLEL {
-                    out[at] = sums(simd, Terms::Gaps(unit_scale(length)), query, [rows[at]])[0].0;
+kernel! {
+    /// Fills `out` with the distance from a prepared `query` to each `row(i)`.
+    pub fn distances<'a>(form: Form, query: &[f32], row: impl Fn(usize) -> &'a [f32], out: &mut [f32]) = |simd| {
+        let weight = if form == Form::Inverted { inversion(dot(query, query)) } else { 1.0 };
+        for (out, first) in out.chunks_mut(8).zip((0..).step_by(8)) {
+            let (rows, mut eight) = (first..first + out.len(), [0.0; 8]);
+            match form {
+                Form::Squared => eight = eight_sums(simd, Terms::Gaps(1.0), query, rows, &row)[0],
+                Form::Dot => eight = eight_sums(simd, Terms::Products, query, rows, &row)[0].map(|dot| 0.0 - dot),
+                Form::Inverted => {
+                    let [squares, lengths] = eight_sums(simd, Terms::Gaps(1.0), query, rows, &row);
+                    for at in 0..8 {
+                        eight[at] = (squares[at] * (weight * inversion(lengths[at]))).min(1e37);
+                    }
                 }
+                Form::Angular => {
+                    let [dots, lengths] = eight_sums(simd, Terms::Products, query, rows, &row);
+                    for at in 0..8 {
+                        eight[at] = 2.0 - 2.0 * dots[at] * unit_scale(lengths[at]);
+                    }
+                    for at in 0..out.len() {
+                        if eight[at] < NEARLY_PARALLEL {
+                            let terms = Terms::Gaps(unit_scale(lengths[at]));
+                            eight[at] = simd.total(sums(simd, terms, query, [row(first + at)])[0][0]);
+                        }
+                    }
+                }
+            }
+            match out.first_chunk_mut() {
+                Some(whole) => *whole = eight,
+                None => out.copy_from_slice(&eight[..out.len()]),
             }
         }
     }
-    ROWS
 }
 
 kernel! {

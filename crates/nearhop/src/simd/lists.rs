@@ -1,5 +1,7 @@
 //! Kernels for a walk's bookkeeping: its sorted list and its visited bits.
 
+use std::mem::MaybeUninit;
+
 use super::Simd;
 
 /// A sorted list moves in groups of this many entries. Larger groups cost more shifts and fewer branches.
@@ -43,23 +45,49 @@ kernel! {
             for (at, lanes) in distances.chunks(S::LANES).enumerate() {
                 below |= u64::from(simd.less(simd.some_floats(lanes), simd.splat(bound))) << (at * S::LANES);
             }
+            let (mut entries, mut count) = ([MaybeUninit::uninit(); 64], 0);
             for at in ones(below & first_bits(distances.len())) {
-                let entry = entry(64 * chunk + at);
-                len = limit.min(len + 1);
-                let mut group = (len - 1) / GROUP;
-                loop {
-                    let before = if group == 0 { f64::NEG_INFINITY } else { groups[group - 1].0[GROUP - 1] };
-                    simd.shift_in(&mut groups[group], before, entry);
-                    if group == 0 || before <= entry {
-                        break;
+                entries[count % 64].write(entry(64 * chunk + at));
+                count += 1;
+            }
+            // SAFETY: the first `count` were written just now.
+            let entries = unsafe { entries[..count].assume_init_mut() };
+            len = limit.min(len + count);
+            // The entries before `carried` belong in the groups so far, or have been pushed out of them.
+            let (mut carried, used) = (0, len.div_ceil(GROUP));
+            for (pair, first) in groups[..used].chunks_mut(2).zip((0..).step_by(2)) {
+                if first + 2 < used {
+                    for at in carried..count {
+                        entries.swap(at, carried);
+                        carried += usize::from(entries[carried] < pair[1].0[GROUP - 1]);
                     }
-                    group -= 1;
+                } else {
+                    carried = count;
                 }
-                changed = changed.min(group);
+                match pair {
+                    [only] => pass_through(simd, std::array::from_mut(only), &mut entries[..carried]),
+                    _ => pass_through::<S, 2>(simd, &mut pair.as_chunks_mut().0[0], &mut entries[..carried]),
+                }
+                changed = changed.min(if carried > 0 { first } else { usize::MAX });
             }
         }
         (len, changed)
     }
+}
+
+/// Inserts every entry into a few groups, which stay in registers meanwhile, so no branch depends on where one lands.
+/// Each entry is replaced by the value that it pushed out of them.
+#[inline(always)]
+fn pass_through<S: Simd, const N: usize>(simd: S, groups: &mut [Group; N], entries: &mut [f64]) {
+    let mut held = *groups;
+    for entry in entries {
+        let mut last = f64::NEG_INFINITY;
+        for group in &mut held {
+            last = simd.shift_in(group, last, *entry);
+        }
+        *entry = if last > *entry { last } else { *entry };
+    }
+    *groups = held;
 }
 
 kernel! {

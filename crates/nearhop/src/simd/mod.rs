@@ -62,6 +62,12 @@ trait Simd: Copy {
         self.floats(&padded)
     }
 
+    /// The same bits as [`Self::total`] of each register.
+    #[inline(always)]
+    fn float_totals(self, sums: [Self::Floats; 8]) -> [f32; 8] {
+        sums.map(|sum| self.total(sum))
+    }
+
     /// The first eight `ids`, padded with zeros. It panics unless they are all below `count`.
     #[inline(always)]
     fn eight_ids(self, ids: &[u32], count: usize) -> [u32; 8] {
@@ -94,8 +100,9 @@ trait Simd: Copy {
     }
 
     /// One group's share of inserting `entry` into a sorted list, in which `before` precedes the group.
+    /// Returns what was its last value.
     #[inline(always)]
-    fn shift_in(self, group: &mut Group, before: f64, entry: f64) {
+    fn shift_in(self, group: &mut Group, before: f64, entry: f64) -> f64 {
         let old = group.0;
         let place = |before: f64, here: f64| {
             let lower = if here < entry { here } else { entry };
@@ -105,6 +112,7 @@ trait Simd: Copy {
         for at in 1..GROUP {
             group.0[at] = place(old[at - 1], old[at]);
         }
+        old[GROUP - 1]
     }
 
     /// A bit for each entry whose lowest bit is clear.
@@ -194,30 +202,30 @@ pub fn instruction_set() -> &'static str {
 /// Defines a function that is compiled once per instruction set. Its body sees the set as the value named between
 /// the bars and as the type `S`. Plain loops in the body are vectorised by the compiler for that set.
 macro_rules! kernel {
-    ($(#[$doc:meta])* pub fn $name:ident($($arg:ident: $type:ty),* $(,)?) $(-> $out:ty)? = |$simd:pat_param| $body:block) => {
+    ($(#[$doc:meta])* pub fn $name:ident $(<$life:lifetime>)? ($($arg:ident: $type:ty),* $(,)?) $(-> $out:ty)? = |$simd:pat_param| $body:block) => {
         $(#[$doc])*
         #[inline]
-        pub fn $name($($arg: $type),*) $(-> $out)? {
+        pub fn $name$(<$life>)?($($arg: $type),*) $(-> $out)? {
             #[inline(always)]
-            fn body<S: Simd>($simd: S, $($arg: $type),*) $(-> $out)? $body
+            fn body<$($life,)? S: Simd>($simd: S, $($arg: $type),*) $(-> $out)? $body
 
             #[inline(never)]
-            fn portable($($arg: $type),*) $(-> $out)? {
+            fn portable$(<$life>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::portable::Portable, $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
             #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-            fn avx2($($arg: $type),*) $(-> $out)? {
+            fn avx2$(<$life>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx2::Avx2::new(), $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
             #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi1,bmi2,lzcnt,popcnt")]
-            fn avx512($($arg: $type),*) $(-> $out)? {
+            fn avx512$(<$life>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx512::Avx512::new(), $($arg),*)
             }
             #[cfg(target_arch = "aarch64")]
             #[target_feature(enable = "dotprod")]
-            fn neon_dot($($arg: $type),*) $(-> $out)? {
+            fn neon_dot$(<$life>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::neon::Neon::with_dot(), $($arg),*)
             }
 

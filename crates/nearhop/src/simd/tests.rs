@@ -45,9 +45,9 @@ fn exact_distances() {
         let (squared, lengths) = (sum(|a, b| (a - b).powi(2)), [sum(|a, _| a * a), sum(|_, b| b * b)]);
         assert!((f64::from(squared_distance(&a, &b)) - squared).abs() < tolerance);
         let measure = |form, query: &[f32], row: &[f32]| {
-            let mut found = [0.0; 7];
-            distances(form, query, &[row; 7], &mut found);
-            assert_eq!(found, [found[0]; 7], "rows give the same bits alone and together");
+            let mut found = [0.0; 15];
+            distances(form, query, |_| row, &mut found);
+            assert_eq!(found, [found[0]; 15], "rows give the same bits alone and together");
             f64::from(found[0])
         };
         let unit: Vec<f32> = a.iter().map(|value| value * unit_scale(dot(&a, &a))).collect();

@@ -1,10 +1,10 @@
 use super::Format;
 use crate::distance::Form;
-use crate::memory::{Fetcher, Mapped, Rows};
+use crate::memory::{Fetcher, Line, Mapped, Rows};
 use crate::{Result, Storage, simd};
 
-/// The vectors that are compared while the next are fetched.
-const GROUP: usize = 8;
+/// A vector is fetched this many places before its turn.
+const AHEAD: usize = 8;
 /// A row up to this long is fetched whole. Of a longer one only the start is, as the CPU's own prefetcher does better.
 const SHORT_ROW: usize = 1 << 10;
 const ROW_START: usize = 256;
@@ -43,23 +43,34 @@ impl Vectors {
     /// The distance from a prepared `query` to a node.
     #[inline]
     pub fn distance(&self, form: Form, query: &[f32], node: u32, scratch: &mut Vec<f32>) -> f32 {
-        let mut distance = [0.0];
-        simd::distances(form, query, &[self.values(node, scratch)], &mut distance);
+        let (row, mut distance) = (self.values(node, scratch), [0.0]);
+        simd::distances(form, query, |_| row, &mut distance);
         distance[0]
     }
 
     /// Replaces `out` with the distance to each of `nodes`, fetching each a little ahead of its turn.
     pub fn distances(&self, form: Form, query: &[f32], nodes: &[u32], scratch: &mut Vec<f32>, out: &mut Vec<f32>) {
         out.resize(nodes.len(), 0.0);
-        let (fetcher, mut later) = (self.fetcher(), nodes.chunks(GROUP).skip(1));
-        for (nodes, out) in nodes.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
-            fetcher.fetch_all(later.next().unwrap_or_default());
-            if self.format.storage == Storage::F32 {
-                let mut rows = [query; GROUP];
-                rows.iter_mut().zip(nodes).for_each(|(row, &node)| *row = bytemuck::cast_slice(self.row(node)));
-                simd::distances(form, query, &rows[..nodes.len()], out);
-            } else {
-                out.iter_mut().zip(nodes).for_each(|(out, &node)| *out = self.distance(form, query, node, scratch));
+        let fetcher = self.fetcher();
+        let fetch_after = |at: usize| nodes.get(at + AHEAD).into_iter().for_each(|&later| fetcher.fetch(later));
+        match (self.format.storage, &self.mapped) {
+            // Short rows are walked on, so they have been fetched, and any more work for each would show.
+            (Storage::F32, None) if self.rows.width() <= size_of::<Line>() => {
+                let (values, dim) = (bytemuck::cast_slice::<_, f32>(self.rows.all()), query.len());
+                simd::distances(form, query, |at| &values[nodes[at] as usize * dim..][..dim], out);
+            }
+            (Storage::F32, _) => {
+                let row = |at| {
+                    fetch_after(at);
+                    bytemuck::cast_slice(self.row(nodes[at]))
+                };
+                simd::distances(form, query, row, out);
+            }
+            _ => {
+                for (at, out) in out.iter_mut().enumerate() {
+                    fetch_after(at);
+                    *out = self.distance(form, query, nodes[at], scratch);
+                }
             }
         }
     }

@@ -85,7 +85,7 @@ fn central_rows_do_not_harm_the_others() {
     let mut random = Random::new(6);
     let (plain, queries) = (random.units(5000, 64), random.units(100, 64));
     let unharmed = recall(&build(Metric::L2, &plain), &plain, &queries, EF);
-    for (count, sigma) in [(1, 0.0), (50, 0.0), (50, 1e-3)] {
+    for (count, sigma) in [(1, 0.0), (50, 0.0), (50, 1e-3), (120, 1e-3), (50, 0.03)] {
         let data = [plain.clone(), random.around(&[vec![0.0; 64]], count, sigma)].concat();
         let index = build(Metric::L2, &data);
         let effort = Effort::Ef(64 + count);
