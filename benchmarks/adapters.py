@@ -8,14 +8,13 @@
 
 import argparse
 import importlib
-import time
 import timeit
 from functools import partial
 from typing import Any
 
 import numpy as np
 import sets
-from timing import best_seconds, seconds
+from timing import best_seconds, seconds, timed
 
 import nearhop
 
@@ -46,7 +45,7 @@ def hnswlib(data: sets.Data, module: str) -> None:
 
 
 def sklearn(data: sets.Data, neighbours: int) -> None:
-    """`fit_transform` on one thread, with the recall of 1,000 rows against exact search."""
+    """`fit_transform` on one thread, the better of two runs, with the recall of 1,000 rows against exact search."""
     from pynndescent import PyNNDescentTransformer
     from sklearn.neighbors import NearestNeighbors
 
@@ -57,13 +56,11 @@ def sklearn(data: sets.Data, neighbours: int) -> None:
     truth = NearestNeighbors(n_neighbors=neighbours + 1).fit(base).kneighbors(base[sample], return_distance=False)
     settings: dict[str, Any] = {"n_neighbors": neighbours, "n_jobs": 1, "random_state": 0}
     PyNNDescentTransformer(**settings).fit_transform(base[:5000])  # Compiles its kernels.
-    ours = {f"nearhop, recall={r}": KNeighborsTransformer(**settings, recall=r) for r in (0.99, 0.998)}
+    ours = {f"nearhop, recall={r}": KNeighborsTransformer(**settings, recall=r) for r in (0.98, 0.99)}
     for name, transformer in {**ours, "PyNNDescent": PyNNDescentTransformer(**settings)}.items():
-        start = time.process_time()
-        graph = transformer.fit_transform(base)
-        seconds = time.process_time() - start
+        graph, taken = min((timed(partial(transformer.fit_transform, base)) for _ in range(2)), key=lambda run: run[1])
         found = [list(set(row) - {own}) for row, own in zip(graph.tocsr()[sample].tolil().rows, sample, strict=True)]
-        print(f"{name}: {seconds:.1f} CPU seconds, recall {sets.overlap(found, truth[:, 1:]):.4f}")
+        print(f"{name}: {taken:.2f} s, recall {sets.overlap(found, truth[:, 1:]):.4f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ use std::ops::Range;
 use rand::Rng;
 
 use super::select::Selector;
-use super::{Beam, Course, Relinks, Space, interleave};
+use super::{Beam, Course, Own, Relinks, Space, interleave};
 use crate::crew::Crew;
 use crate::graph::{Graph, MAX_LEVEL};
 use crate::{Result, Rule};
@@ -58,7 +58,7 @@ impl<S: Space> Linker<'_, S> {
         let present = |node| !graph.removed.contains(node);
         let admit = (!graph.removed.is_empty()).then_some(&present as _);
         let tuned = rule == Rule::Tuned;
-        let course = Course { graph, ef, level: 0, admit, tuned, hasty: tuned, hidden: None };
+        let course = Course { graph, ef, level: 0, admit, tuned, hasty: tuned, own: Own::None };
         let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
         let mut probes = space.probes(&nodes[part.clone()]);
         let mut newcomers: Vec<_> = part.clone().map(|at| Newcomer::new(nodes[at], levels[at])).collect();

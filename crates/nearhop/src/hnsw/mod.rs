@@ -12,7 +12,7 @@ pub use beam::{Admit, Beam};
 pub use insert::{Linker, Newcomer, draw_level};
 pub use repair::Sweep;
 pub use select::Relinks;
-pub use walk::{Course, interleave};
+pub use walk::{Course, Own, interleave};
 
 use crate::memory::Fetcher;
 

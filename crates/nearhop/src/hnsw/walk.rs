@@ -26,8 +26,18 @@ pub struct Course<'a> {
     pub tuned: bool,
     /// End a layer's search once [`Patience`] runs out.
     pub hasty: bool,
-    /// A node that the walk treats as absent.
-    pub hidden: Option<u32>,
+    pub own: Own,
+}
+
+/// What to do about the node of a query that is itself in the graph.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Own {
+    #[default]
+    None,
+    /// Treat it as absent.
+    Hidden(u32),
+    /// Start from it, with no descent.
+    Start(u32),
 }
 
 impl<'a> Course<'a> {
@@ -54,11 +64,14 @@ pub struct Walk {
 
 impl Walk {
     pub fn start<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) {
-        let (layer, entrances) = course.graph.entrances(course.level, course.tuned);
+        let (layer, entrances) = match &course.own {
+            Own::Start(node) if course.level == 0 => (0, std::slice::from_ref(node)),
+            _ => course.graph.entrances(course.level, course.tuned),
+        };
         self.visited.reset(course.graph.slots(), course.ef);
         self.beam.reset(course.on(layer).0);
         (self.layer, self.scored, self.fetching) = (layer, 0, 0);
-        if layer > course.level && course.hidden.is_none_or(|hidden| !entrances.contains(&hidden)) {
+        if layer > course.level && !matches!(course.own, Own::Hidden(node) if entrances.contains(&node)) {
             self.beam.offer_all(space, probe, entrances, None);
             self.scored = entrances.len();
             // Having scored the whole layer, the walk has nothing left to find on it.
@@ -136,7 +149,9 @@ impl Walk {
         self.patience =
             if course.hasty { Patience::new(course.ef, course.graph.m()) } else { Patience::endless(course.ef) };
         self.visited.clear();
-        self.visited.visit(course.hidden.as_slice());
+        if let Own::Hidden(node) = course.own {
+            self.visited.visit(&[node]);
+        }
         self.fetching = self.visited.order().len();
         self.visited.visit(&self.nodes);
     }

@@ -147,7 +147,7 @@ fn curve(state: &State, trial: &Trial, k: usize, queries: usize, crew: &Crew) ->
 
 fn walk(state: &State, trial: &Trial, rows: &[usize], k: usize, ef: usize) -> (Vec<(usize, f64)>, Work) {
     let queries = rows.iter().map(|&row| trial.query(row).to_vec());
-    let hidden: Vec<_> = rows.iter().map(|&row| trial.own(row)).collect();
+    let hidden: Vec<_> = rows.iter().map(|&row| trial.hidden(row)).collect();
     let (mut probes, mut work) =
         (state.geometry().probes_for(queries, state.settings.metric.searching()), Work::default());
     let finder = Finder { state, selection: &Selection::everything(state), k, ef };

@@ -17,6 +17,8 @@ const EXACT_OVERHEAD: f64 = 10.0;
 const ROUNDING: f64 = 0.5;
 const BYTE_PRODUCT: f64 = 0.003;
 const PAIR_TEST: f64 = 0.3;
+/// Exact batch search: the true distances and the upkeep of a query's nearest, each time that the scan grows e-fold.
+const UPKEEP: f64 = 600.0;
 /// Asking a filter about a node.
 const FILTER_TEST: f64 = 2.0;
 
@@ -50,12 +52,12 @@ impl State {
     /// One query's share of an exact search for a `batch` of them.
     pub fn scan_cost(&self, nodes: usize, tested: usize, batch: usize) -> f64 {
         let (dim, read) = (self.settings.dim as f64, EXACT_OVERHEAD + STREAMED_LINE * self.vector_lines());
-        let each = if batch < LEAST_BATCH {
-            read
-        } else {
-            let products = batch.next_multiple_of(crate::simd::PANEL) as f64 * (PAIR_TEST + BYTE_PRODUCT * dim);
-            (read + ROUNDING * dim) / batch.min(1024) as f64 + products / batch as f64
-        };
-        nodes as f64 * each + tested as f64 * FILTER_TEST / batch.max(1) as f64
+        let (nodes, testing) = (nodes as f64, tested as f64 * FILTER_TEST / batch.max(1) as f64);
+        if batch < LEAST_BATCH {
+            return testing + nodes * read;
+        }
+        let products = batch.next_multiple_of(crate::simd::PANEL) as f64 * (PAIR_TEST + BYTE_PRODUCT * dim);
+        let each = (read + ROUNDING * dim) / batch.min(1024) as f64 + products / batch as f64;
+        testing + nodes * each + UPKEEP * (nodes / 10.0).ln_1p()
     }
 }

@@ -3,6 +3,7 @@
 use super::search::Row;
 use super::{Index, Neighbours, Search, Work};
 use crate::error::require;
+use crate::hnsw::Own;
 use crate::{Filter, Result};
 
 /// A search by radius first asks for this many neighbours, and for three times more until it has passed the radius.
@@ -49,7 +50,8 @@ impl Index {
         for part in keys.chunks(GRAPH_PART_VALUES.div_ceil(self.dim).min(8192)) {
             let queries = turn.read().vectors.gather(part.iter().map(|&(_, (_, node))| node));
             turn.read().vectors.intact()?;
-            let found = self.search_with(&queries, k + 1, options)?;
+            let starts: Vec<_> = part.iter().map(|&(_, (_, node))| Own::Start(node)).collect();
+            let found = self.search_from(&queries, &starts, k + 1, options)?;
             work += found.work;
             for ((row, (own, _)), (keys, distances)) in part.iter().zip(found.rows()) {
                 rows[*row] =

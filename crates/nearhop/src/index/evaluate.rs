@@ -77,7 +77,7 @@ fn run(state: &State, trial: &Trial, k: usize, ef: Option<usize>) -> Result<Eval
         let found = if let Some(ef) = ef {
             let mut probes = geometry.probes_for([query].into_iter(), state.settings.metric.searching());
             let finder = Finder { state, selection: &selection, k, ef };
-            finder.walk(&mut probes, &[trial.own(row)], usize::MAX, &mut work).pop().flatten()
+            finder.walk(&mut probes, &[trial.hidden(row)], usize::MAX, &mut work).pop().flatten()
         } else {
             work.count(true, state.nodes());
             exact::scan(&geometry, &selection.nodes(), query, |_| k + 1, &alone)?.pop()

@@ -7,7 +7,7 @@ use super::rerank::rerank;
 use super::state::State;
 use crate::Work;
 use crate::codes::Noise;
-use crate::hnsw::{Beam, Course, interleave};
+use crate::hnsw::{Beam, Course, Own, interleave};
 
 /// A scan of codes has no walk to pay for, so its beam is this many times wider.
 const SIFT_WIDENING: usize = 4;
@@ -30,19 +30,19 @@ pub struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// Walks for each probe, without its `hidden` node, and gives up on a walk that scores more than `budget` nodes.
-    pub fn walk(&self, probes: &mut [Probe], hidden: &[Option<u32>], budget: usize, work: &mut Work) -> Vec<Found> {
+    /// Walks for each probe, which may have its `own` node, and gives up on a walk that scores more than `budget` nodes.
+    pub fn walk(&self, probes: &mut [Probe], own: &[Own], budget: usize, work: &mut Work) -> Vec<Found> {
         let (state, geometry) = (self.state, self.state.geometry());
         let admits = |node| self.selection.admits(node);
         let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
         let tuned = state.is_tuned();
-        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, tuned, hasty: false, hidden: None };
+        let course = Course { graph: &state.graph, ef: self.ef, level: 0, admit, tuned, hasty: false, own: Own::None };
         let (mut found, mut levels) = (vec![None; probes.len()], vec![0; probes.len()]);
         let entrance = state.graph.entrances(0, tuned).0;
 
         interleave(probes.len(), |walk, job, first| {
             let probe = &mut probes[job];
-            let course = Course { hidden: hidden.get(job).copied().flatten(), level: levels[job], ..course };
+            let course = Course { own: own.get(job).copied().unwrap_or_default(), level: levels[job], ..course };
             if first {
                 walk.start(&course, &geometry, probe);
             }

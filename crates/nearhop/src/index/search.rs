@@ -10,6 +10,7 @@ use super::state::State;
 use super::{Index, exact};
 use crate::crew::Crew;
 use crate::error::require;
+use crate::hnsw::Own;
 use crate::settings::validate_recall;
 use crate::{Filter, Key, MAX_EF, Result};
 
@@ -120,6 +121,11 @@ impl Index {
     /// # Ok::<(), nearhop::Error>(())
     /// ```
     pub fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
+        self.search_from(queries, &[], k, options)
+    }
+
+    /// A search whose queries may each have their `own` node.
+    pub(super) fn search_from(&self, queries: &[f32], own: &[Own], k: usize, options: &Search) -> Result<Neighbours> {
         let count = self.metric.check_rows(queries, self.dim)?;
         let mut pulse = |_, _| if options.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
         let (k, crew) =
@@ -132,13 +138,13 @@ impl Index {
                 let mut rows = Vec::new();
                 for (query, set) in queries.chunks(self.dim).zip(sets) {
                     let options = Search { filter: Some(Filter::Allow(set)), ..*options };
-                    rows.append(&mut self.answer(query, k, &options, &alone, &mut work)?);
+                    rows.append(&mut self.answer(query, &[], k, &options, &alone, &mut work)?);
                 }
                 Ok((rows, work))
             })?;
             joined(parts, &mut work)?
         } else {
-            self.answer(queries, k, options, &crew, &mut work)?
+            self.answer(queries, own, k, options, &crew, &mut work)?
         };
         Ok(Neighbours::from_rows(rows, k, work))
     }
@@ -162,13 +168,23 @@ impl Index {
     }
 
     /// A row for each query, all under one filter.
-    fn answer(&self, queries: &[f32], k: usize, options: &Search, crew: &Crew, work: &mut Work) -> Result<Vec<Row>> {
+    fn answer(
+        &self,
+        queries: &[f32],
+        own: &[Own],
+        k: usize,
+        options: &Search,
+        crew: &Crew,
+        work: &mut Work,
+    ) -> Result<Vec<Row>> {
         let (dim, count) = (self.dim, queries.len() / self.dim);
         if k == 0 {
             return Ok(vec![Row::new(); count]);
         }
-        let parts = queries.chunks(crew.share(count, LEAST_SHARE, PART) * dim);
-        let parts = crew.try_map(parts, |queries| self.shared.read().approximate(queries, count, k, options))?;
+        let share = crew.share(count, LEAST_SHARE, PART);
+        let parts = crew.try_map(queries.chunks(share * dim).enumerate(), |(part, queries)| {
+            self.shared.read().approximate(queries, own.get(part * share..).unwrap_or_default(), count, k, options)
+        })?;
         let mut rows = joined(parts, work)?;
 
         let unanswered = || queries.chunks(dim).zip(&rows).filter(|(_, row)| row.is_none());
@@ -221,6 +237,7 @@ impl State {
     fn approximate(
         &self,
         queries: &[f32],
+        own: &[Own],
         batch: usize,
         k: usize,
         options: &Search,
@@ -234,7 +251,7 @@ impl State {
         let found = if selection.is_filtered() {
             self.least_beam(k, options.effort).and_then(|ef| finder(ef).filtered(probes, batch, &mut work))
         } else {
-            self.beam_for(k, options.effort, batch).map(|ef| finder(ef).walk(&mut probes(), &[], usize::MAX, &mut work))
+            self.beam_for(k, options.effort, batch).map(|ef| finder(ef).walk(&mut probes(), own, usize::MAX, &mut work))
         };
         found.iter().flatten().flatten().flatten().for_each(|&(_, node)| self.keys.prefetch(node));
         let row = |found: Found| found.map(|found| self.row(&found, k, &selection)).filter(|row| row.len() == k);

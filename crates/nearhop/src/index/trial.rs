@@ -4,6 +4,7 @@ use super::exact;
 use super::state::State;
 use crate::Result;
 use crate::crew::Crew;
+use crate::hnsw::Own;
 
 /// Where a test query comes from.
 #[derive(Clone, Copy)]
@@ -48,8 +49,8 @@ impl Trial {
         &self.queries[row]
     }
 
-    pub fn own(&self, row: usize) -> Option<u32> {
-        self.own[row]
+    pub fn hidden(&self, row: usize) -> Own {
+        self.own[row].map_or(Own::None, Own::Hidden)
     }
 
     pub fn truth(&self, row: usize) -> &[f32] {
@@ -60,7 +61,7 @@ impl Trial {
     pub fn recall(&self, row: usize, k: usize, found: &[(f32, u32)]) -> f64 {
         let truth = &self.truth[row][..k.min(self.truth[row].len())];
         let Some(&bound) = truth.last() else { return 1.0 };
-        let others = found.iter().filter(|one| Some(one.1) != self.own(row));
+        let others = found.iter().filter(|one| Some(one.1) != self.own[row]);
         others.take(truth.len()).filter(|one| one.0 <= bound).count() as f64 / truth.len() as f64
     }
 }
