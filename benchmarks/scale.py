@@ -65,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where to write the data and the index")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1_000_000, 10_000_000])
-    parser.add_argument("--clusters", type=int, default=100)
+    parser.add_argument("--clusters", type=int, default=4, help="fewer make harder data")
     parser.add_argument("--no-peer", action="store_true", help="leave hnswlib out")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)

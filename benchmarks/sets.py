@@ -17,6 +17,9 @@ HELP = "an ann-benchmarks HDF5 file, or a folder with base.npy, query.npy and a 
 DEPTH = 100
 TIE = 1e-6  # Libraries rank in float32, so distances this close, relative to their size, are tied.
 
+# FAISS would otherwise scan a few hundred short queries without its matrix product, which is twice as slow.
+faiss.cvar.distance_compute_blas_threshold = 20
+
 
 @dataclass
 class Data:

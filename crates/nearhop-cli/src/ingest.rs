@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::{Add, Index, Searchable, ShardBuilder};
+use nearhop::{Add, Index, Searchable, ShardBuilder, Storage};
 use nearhop_files::{Reader, Vectors};
 
 use crate::files::in_file;
@@ -33,7 +33,7 @@ pub(crate) fn check_dim(index: &dyn Searchable, reader: &Reader, path: &Path) ->
 pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option<usize>) -> Result<Ingested> {
     let (kind, before) = (KeyKind::of(index), index.len());
     let mut first_repeat = None;
-    let (rows, reading) = stream(reader, path, |batch, bar| {
+    let (rows, reading) = stream(reader, path, Some(index), |batch, bar| {
         kind.adapt(batch.keys.as_deref_mut().unwrap_or_default());
         // Replacing is what `add` is for, so there only a repeat within the batch is worth naming.
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, (before == 0).then_some(index)));
@@ -54,7 +54,7 @@ pub(crate) fn ingest_shards(
     threads: Option<usize>,
 ) -> Result<Ingested> {
     let mut first_repeat = None;
-    let (rows, reading) = stream(reader, path, |batch, _| {
+    let (rows, reading) = stream(reader, path, None, |batch, _| {
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, None));
         match builder.add(&batch.values, batch.keys.as_deref()) {
             unwritten @ Err(nearhop::Error::Io(_)) => in_file(folder, unwritten),
@@ -84,13 +84,16 @@ impl Ingested {
 fn stream(
     mut reader: Reader,
     path: &Path,
+    index: Option<&Index>,
     mut take: impl FnMut(&mut Vectors, &ProgressBar) -> Result<()>,
 ) -> Result<(usize, Duration)> {
     let bar = progress_bar(reader.expected_rows())?;
     let (mut rows, mut reading) = (0, Duration::ZERO);
     loop {
         let start = Instant::now();
-        let Some(mut batch) = reader.next_batch()? else { return Ok((rows as usize, reading)) };
+        let Some(mut batch) = reader.next_batch_of(index.map_or(0, batch_rows))? else {
+            return Ok((rows as usize, reading));
+        };
         reading += start.elapsed();
         if !batch.notes.is_empty() {
             bar.suspend(|| output::notes(path, &batch.notes));
@@ -100,6 +103,17 @@ fn stream(
         take(&mut batch, &bar)?;
         bar.set_position(rows);
     }
+}
+
+/// An index lays out each batch by region, so larger ones build and search faster. They grow with the index, to an
+/// eighth of the bytes of its vectors.
+fn batch_rows(index: &Index) -> usize {
+    let parts = match index.settings().storage {
+        Storage::F32 => 8,
+        Storage::F16 => 16,
+        Storage::I8 => 32,
+    };
+    index.len() / parts
 }
 
 /// It draws on standard error, and only if that is a terminal.

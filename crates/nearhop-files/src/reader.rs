@@ -122,7 +122,12 @@ impl Reader {
 
     /// The next rows. Their number depends on the dimension alone, until the file ends.
     pub fn next_batch(&mut self) -> Result<Option<Vectors>> {
-        let batch = self.take((BATCH_VALUES / self.dim()).min(BATCH_ROWS))?;
+        self.next_batch_of(0)
+    }
+
+    /// The same, but at least `rows` of them, for a caller that has the memory.
+    pub fn next_batch_of(&mut self, rows: usize) -> Result<Option<Vectors>> {
+        let batch = self.take((BATCH_VALUES / self.dim()).min(BATCH_ROWS).max(rows))?;
         Ok((!batch.is_empty()).then_some(batch))
     }
 
