@@ -80,7 +80,9 @@ impl Plan {
             Some((_, stats)) => (stats.m, stats.codes.as_ref().map_or(0, |codes| codes.bytes)),
             None => (default_m, typical_code_bytes(settings.dim)),
         };
-        let footprint = |storage| Footprint::new(&Settings { storage, ..settings.clone() }, n, m, code_bytes, ram);
+        let narrow = trial.as_ref().is_some_and(|(_, stats)| stats.narrow);
+        let footprint =
+            |storage| Footprint::new(&Settings { storage, ..settings.clone() }, n, m, code_bytes, narrow, ram);
         let others = [Storage::F32, Storage::F16, Storage::I8].into_iter().filter(|&other| other != settings.storage);
         let chosen = footprint(settings.storage);
         let Some(shards) = chosen.shards else {
@@ -124,8 +126,8 @@ fn textbook_bytes_per_vector(dim: usize, m: usize) -> f64 {
 }
 
 impl Footprint {
-    fn new(settings: &Settings, n: usize, m: usize, code_bytes: usize, ram: Option<u64>) -> Self {
-        let estimate = |n| Memory::estimate(settings, n, m, code_bytes);
+    fn new(settings: &Settings, n: usize, m: usize, code_bytes: usize, narrow: bool, ram: Option<u64>) -> Self {
+        let estimate = |n| Memory::estimate(settings, n, m, code_bytes, narrow);
         let fits = |n| ram.is_none_or(|ram| estimate(n).total() as u64 <= ram);
         // The most vectors that fit, found bit by bit from the top.
         let grow = |held: usize, bit: u32| {

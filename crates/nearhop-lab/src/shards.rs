@@ -33,7 +33,7 @@ impl ShardInspection {
         let (manifest, stored_queries, mut stats) = (index.manifest(), queries.is_none(), index.stats());
         // Mapped vectors count as no memory, but the report is of the index once it is loaded.
         for shard in stats.shards.iter_mut().filter(|shard| shard.mapped) {
-            shard.memory.vectors = Memory::estimate(manifest.settings(), shard.nodes, shard.m, 0).vectors;
+            shard.memory.vectors = Memory::estimate(manifest.settings(), shard.nodes, shard.m, 0, shard.narrow).vectors;
             stats.memory.vectors += shard.memory.vectors;
         }
         status("Checking the shards");

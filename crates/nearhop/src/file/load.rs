@@ -11,13 +11,14 @@ use crate::graph::{Graph, Layer, MAX_LEVEL, Tree};
 use crate::index::State;
 use crate::memory::{BLOCK, Line, Mapped};
 use crate::simd::{PANEL, Panel};
-use crate::store::{Keys, Vectors};
+use crate::store::{Format, Keys, Vectors};
 use crate::{Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings};
 
 /// With `map`, the vectors are left in that file.
 pub fn read(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
     let (mut file, description) = Reader::open::<Description>(source)?;
-    let Description { settings, m, nodes, root, upper_layers, codes, calibration, history, metadata } = description;
+    let Description { settings, m, nodes, narrow, root, upper_layers, codes, calibration, history, metadata } =
+        description;
     settings.validate().map_err(Error::corrupt)?;
     let counts = [history.added, history.removed, history.fitted_at, history.strangers, calibration.nodes as u64];
     let sane = counts.iter().all(|&count| count < 1 << 56) && calibration.tuned_k != Some(0);
@@ -26,7 +27,8 @@ pub fn read(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
         "a count is out of range"
     );
 
-    let mut state = State { calibration, history, metadata, ..State::new(settings) };
+    let vectors = Vectors::new(Format::new(&settings, narrow));
+    let mut state = State { vectors, calibration, history, metadata, ..State::new(settings) };
     read_vectors(&mut file, &mut state.vectors, nodes, map)?;
     state.graph = Graph { root, ..read_graph(&mut file, m, nodes, upper_layers)? };
     state.graph.verify_bounds()?;

@@ -23,6 +23,7 @@ struct Description {
     settings: Settings,
     m: usize,
     nodes: usize,
+    narrow: bool,
     root: Option<u32>,
     upper_layers: usize,
     codes: Option<Shape>,

@@ -54,6 +54,7 @@ pub fn write(state: &State, out: impl Write) -> io::Result<()> {
         settings: state.settings.clone(),
         m: graph.m(),
         nodes: state.nodes(),
+        narrow: state.vectors.format.narrow,
         root: graph.root.map(|root| numbers[root as usize]),
         upper_layers: graph.upper.len(),
         codes: state.codes.as_ref().map(|codes| codes.codec.shape),

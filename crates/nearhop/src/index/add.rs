@@ -116,7 +116,7 @@ impl Index {
 
 impl Writer<'_, '_> {
     fn add(&mut self, vectors: &[f32], keys: &[Key], mut rows: Vec<usize>) -> Result<()> {
-        self.own_vectors()?;
+        self.own_vectors(vectors)?;
         self.keep_fitted(vectors, &rows)?;
         self.make_room(rows.len())?;
         let keep_order = self.turn.read().settings.design.keep_order;

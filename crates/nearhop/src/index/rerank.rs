@@ -6,15 +6,17 @@ use crate::codes::Noise;
 use crate::hnsw::Beam;
 
 /// A candidate is read if its estimate is within this many standard deviations of making the answer...
-const DOUBT: f32 = 0.9;
+const DOUBT: f32 = 0.75;
 /// ...and this many more each time that `ef` grows e-fold over `k`, so that recall tends to 1.
-const DOUBT_GROWTH: f32 = 0.4;
+const DOUBT_GROWTH: f32 = 0.45;
 /// One in this many of a beam's spare entries is read whatever the estimates say, in case the noise is misjudged.
 const ALWAYS_READ: usize = 16;
 /// Fewer reads than this say too little about the noise.
 const LEAST_READ: usize = 3;
 /// Doubtful candidates are read this many bytes at a time. More overlap their reads; fewer notice sooner when to stop.
 const GROUP_BYTES: usize = 12 << 10;
+/// The pages of up to this many candidates are looked up together, before any is read.
+const LOCATED: usize = 14;
 /// Reading costs less for shorter vectors, so the doubt grows by this each time that one is e-fold below 3 KiB.
 const DOUBT_FOR_SHORT: f32 = 0.3;
 
@@ -47,6 +49,7 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize) -> 
     let (mut errors, mut noise) = (Errors::default(), None);
     let (mut next, mut distances) = (0..always, Vec::with_capacity(len));
 
+    nodes.iter().take(LOCATED.min(2 * always)).for_each(|&node| geometry.vectors.fetcher().locate(node));
     while !next.is_empty() {
         geometry.vectors.fetcher().fetch_all(&nodes[next.start..next.end.min(next.start + 8)]);
         geometry.distances(probe, &nodes[next.clone()], &mut distances);

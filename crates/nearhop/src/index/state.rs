@@ -57,7 +57,7 @@ impl State {
     pub fn new(settings: Settings) -> Self {
         let (keys, calibration, tuning, history, metadata) = Default::default();
         let graph = Graph::new(settings.m.unwrap_or(DEFAULT_M));
-        let vectors = Vectors::new(Format { dim: settings.dim, storage: settings.storage });
+        let vectors = Vectors::new(Format::new(&settings, false));
         Self {
             settings,
             graph,

@@ -23,6 +23,8 @@ pub struct Stats {
     pub metric: Metric,
     /// How vectors are kept.
     pub storage: Storage,
+    /// Whether float32 values take a byte each, since all so far are whole numbers from 0 to 255.
+    pub narrow: bool,
     /// The `m` in force.
     pub m: usize,
     /// The beam of an insertion.
@@ -106,9 +108,10 @@ impl Memory {
     }
 
     /// The memory of a loaded index of `n` vectors with integer keys, with this `m` and size of code.
-    pub fn estimate(settings: &Settings, n: usize, m: usize, code_bytes: usize) -> Memory {
+    /// `narrow` is for values that are all whole numbers from 0 to 255.
+    pub fn estimate(settings: &Settings, n: usize, m: usize, code_bytes: usize, narrow: bool) -> Memory {
         Memory {
-            vectors: n.saturating_mul(Format { dim: settings.dim, storage: settings.storage }.row_bytes()),
+            vectors: n.saturating_mul(Format::new(settings, narrow).row_bytes()),
             codes: n.saturating_add(2 * settings.dim).saturating_mul(code_bytes),
             links: Graph::expected_bytes(n, m.max(2)),
             keys: Keys::expected_bytes(n),
@@ -201,6 +204,7 @@ impl State {
             dim: settings.dim,
             metric: settings.metric,
             storage: settings.storage,
+            narrow: self.vectors.format.narrow,
             m: graph.m(),
             ef_construction: settings.ef_construction,
             recall: settings.recall,
@@ -224,7 +228,7 @@ impl State {
                 vectors: self.vectors.rows.bytes(),
                 links: graph.bytes(),
                 keys: self.keys.bytes(),
-                ..Memory::estimate(settings, graph.slots(), graph.m(), code_bytes)
+                ..Memory::estimate(settings, graph.slots(), graph.m(), code_bytes, self.vectors.format.narrow)
             },
             curves: self.calibration.curves.clone(),
             tuned: !self.tuning.is_empty(),

@@ -7,7 +7,7 @@ use super::state::{History, State};
 use crate::crew::Crew;
 use crate::hnsw::{Linker, Sweep};
 use crate::lock::Turn;
-use crate::store::Copies;
+use crate::store::{Copies, Format};
 use crate::{Key, Result, Rule};
 
 /// The most keys removed, and slots repaired, in one step that searches wait for.
@@ -59,19 +59,23 @@ impl<'a, 'p> Writer<'a, 'p> {
         Ok(Self { turn: index.shared.turn()?, crew })
     }
 
-    /// Brings mapped vectors into memory, where they can be changed.
-    pub fn own_vectors(&mut self) -> Result<()> {
+    /// Brings mapped vectors into memory, where they can be changed, in rows that can also hold `incoming`.
+    pub fn own_vectors(&mut self, incoming: &[f32]) -> Result<()> {
         let state = self.turn.read();
-        if state.vectors.mapped.is_some() {
-            let vectors = state.vectors.copied(state.graph.slots())?;
+        let (old, slots) = (state.vectors.format, state.graph.slots());
+        let format = Format { narrow: (old.narrow || slots == 0) && old.could_narrow(incoming), ..old };
+        if state.vectors.mapped.is_some() || format.narrow != old.narrow {
+            let vectors = state.vectors.copied(slots, format)?;
             drop(state);
-            self.turn.write().vectors = vectors;
+            let _old = std::mem::replace(&mut self.turn.write().vectors, vectors);
+            // They are found by the hash of their rows.
+            self.turn.copies = None;
         }
         Ok(())
     }
 
     fn remove(&mut self, keys: &[Key]) -> Result<()> {
-        self.own_vectors()?;
+        self.own_vectors(&[])?;
         let mut rest = keys;
         while !rest.is_empty() {
             // Repair draws on the links of removed nodes, so most of those must lead to nodes that are still there.

@@ -50,6 +50,14 @@ impl Fetcher {
         }
     }
 
+    /// Has the CPU look up the pages at both ends of a row, which takes as long as reading it.
+    #[inline]
+    pub fn locate(self, row: u32) {
+        let start = self.table.wrapping_add(row as usize * self.row_bytes);
+        prefetch_line(start);
+        prefetch_line(start.wrapping_add(self.row_bytes - 1));
+    }
+
     #[inline]
     pub fn fetch_all(self, rows: &[u32]) {
         rows.iter().for_each(|&row| self.fetch(row));

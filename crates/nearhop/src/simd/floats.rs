@@ -17,6 +17,32 @@ enum Terms {
     Gaps(f32),
 }
 
+/// The type of a row's values. A row of bytes is padded with zeros to a multiple of [`BYTE_PADDING`].
+pub trait Value: Copy + 'static {
+    /// A register of values, with zeros for any past the row's end.
+    fn load<S: Simd>(simd: S, from: &[Self]) -> S::Floats;
+}
+
+pub const BYTE_PADDING: usize = 16;
+
+impl Value for f32 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, from: &[f32]) -> S::Floats {
+        simd.some_floats(from)
+    }
+}
+
+impl Value for u8 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, from: &[u8]) -> S::Floats {
+        let mut floats = [0.0; BYTE_PADDING];
+        for (float, &byte) in floats.iter_mut().zip(&from[..S::LANES]) {
+            *float = f32::from(byte);
+        }
+        simd.floats(&floats)
+    }
+}
+
 /// The lanes of both sums for each row. Reading several rows at once keeps more of them in flight from memory, and gives
 /// the same bits as reading one. A sum that the caller ignores is compiled away.
 #[inline(always)]
@@ -24,18 +50,18 @@ fn sums<S: Simd, const ROWS: usize>(
     simd: S,
     terms: Terms,
     query: &[f32],
-    rows: [&[f32]; ROWS],
+    rows: [&[impl Value]; ROWS],
 ) -> [[S::Floats; 2]; ROWS] {
     let mut lanes = [[[simd.splat(0.0); 2]; 2]; ROWS];
     let whole = query.len() - query.len() % (2 * S::LANES);
-    assert!(rows.iter().all(|row| row.len() == query.len()));
+    assert!(rows.iter().all(|row| row.len() >= query.len()));
     for start in (0..whole).step_by(2 * S::LANES) {
         for half in 0..2 {
             let at = start + half * S::LANES..start + (half + 1) * S::LANES;
             for (lanes, row) in lanes.iter_mut().zip(rows) {
-                // SAFETY: `at` ends within `whole`, and the rows are as long as the query.
+                // SAFETY: `at` ends within `whole`, and the rows are at least as long as the query.
                 let (x, y) = unsafe { (query.get_unchecked(at.clone()), row.get_unchecked(at.clone())) };
-                add_terms(simd, terms, simd.floats(x), simd.floats(y), &mut lanes[half]);
+                add_terms(simd, terms, simd.floats(x), Value::load(simd, y), &mut lanes[half]);
             }
         }
     }
@@ -43,7 +69,7 @@ fn sums<S: Simd, const ROWS: usize>(
     for ((both, [even, odd]), row) in sums.iter_mut().zip(lanes).zip(rows) {
         *both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
         for at in (whole..query.len()).step_by(S::LANES) {
-            add_terms(simd, terms, simd.some_floats(&query[at..]), simd.some_floats(&row[at..]), both);
+            add_terms(simd, terms, simd.some_floats(&query[at..]), Value::load(simd, &row[at..]), both);
         }
     }
     sums
@@ -51,20 +77,20 @@ fn sums<S: Simd, const ROWS: usize>(
 
 /// Both sums for up to eight `rows`, as numbered by `row`.
 #[inline(always)]
-fn eight_sums<'a, S: Simd>(
+fn eight_sums<'a, S: Simd, V: Value>(
     simd: S,
     terms: Terms,
     query: &[f32],
     rows: Range<usize>,
-    row: &impl Fn(usize) -> &'a [f32],
+    row: &impl Fn(usize) -> &'a [V],
 ) -> [[f32; 8]; 2] {
     let (mut lanes, mut done) = ([[simd.splat(0.0); 2]; 8], 0);
     if query.len() <= S::LANES {
         // Repeating the last row costs less than a branch.
         let x = simd.some_floats(query);
         for (at, both) in lanes.iter_mut().enumerate() {
-            let y = &row((rows.start + at).min(rows.end - 1))[..query.len()];
-            add_terms(simd, terms, x, simd.some_floats(y), both);
+            let y = row((rows.start + at).min(rows.end - 1));
+            add_terms(simd, terms, x, V::load(simd, y), both);
         }
     } else {
         while done < rows.len() {
@@ -109,7 +135,7 @@ kernel! {
 
 kernel! {
     /// Fills `out` with the distance from a prepared `query` to each `row(i)`.
-    pub fn distances<'a>(form: Form, query: &[f32], row: impl Fn(usize) -> &'a [f32], out: &mut [f32]) = |simd| {
+    pub fn distances<'a, V: Value>(form: Form, query: &[f32], row: impl Fn(usize) -> &'a [V], out: &mut [f32]) = |simd| {
         let weight = if form == Form::Inverted { inversion(dot(query, query)) } else { 1.0 };
         for (out, first) in out.chunks_mut(8).zip((0..).step_by(8)) {
             let (rows, mut eight) = (first..first + out.len(), [0.0; 8]);
@@ -192,6 +218,18 @@ kernel! {
             sum += i32::from(*out as i8);
         }
         Rounding { step, sum }
+    }
+}
+
+kernel! {
+    /// Writes `values` as bytes, and returns whether those stand for the very same floats.
+    pub fn narrow_to_bytes(values: &[f32], out: &mut [u8]) -> bool = |_| {
+        let mut differences = 0;
+        for (out, value) in out.iter_mut().zip(values) {
+            *out = (value + ROUNDER).to_bits() as u8;
+            differences |= f32::from(*out).to_bits() ^ value.to_bits();
+        }
+        differences == 0
     }
 }
 

@@ -50,6 +50,14 @@ fn exact_distances() {
             assert_eq!(found, [found[0]; 15], "rows give the same bits alone and together");
             f64::from(found[0])
         };
+        let bytes: Vec<u8> = (0..dim).map(|_| random.random()).collect();
+        let whole: Vec<f32> = bytes.iter().map(|&byte| byte.into()).collect();
+        let (mut narrowed, mut found) = (vec![0; dim.next_multiple_of(BYTE_PADDING)], [0.0]);
+        assert!(!narrow_to_bytes(&a, &mut narrowed) && narrow_to_bytes(&whole, &mut narrowed));
+        for form in [Form::Squared, Form::Angular, Form::Dot, Form::Inverted] {
+            distances(form, &a, |_| &narrowed[..], &mut found);
+            assert_eq!(f64::from(found[0]), measure(form, &a, &whole));
+        }
         let unit: Vec<f32> = a.iter().map(|value| value * unit_scale(dot(&a, &a))).collect();
         let cosine = sum(|a, b| a * b) / (lengths[0] * lengths[1]).sqrt();
         assert!((measure(Form::Angular, &unit, &b) - (2.0 - 2.0 * cosine)).abs() < 1e-5);

@@ -1,18 +1,20 @@
 //! The bytes of one stored vector.
 //!
-//! A float32 row is the values themselves. A smaller row is an offset and a step, then its outliers, then a number
+//! A float32 row is the values themselves, as bytes for as long as they all are. An `f16` or `i8` row is an offset and a step, then its outliers, then a number
 //! per value, which stands for `offset + step * number`. So no value is out of range, a constant on every coordinate
 //! costs no precision, and neither do a few huge coordinates.
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use crate::{Storage, simd};
+use crate::{Settings, Storage, simd};
 
 #[derive(Clone, Copy)]
 pub struct Format {
     pub dim: usize,
     pub storage: Storage,
+    /// Float32 values that are whole numbers from 0 to 255, such as pixels, take a byte each and are read sooner.
+    pub narrow: bool,
 }
 
 /// A value that is kept exactly, since it would coarsen the step for all the others.
@@ -24,6 +26,17 @@ struct Outlier {
 }
 
 impl Format {
+    pub fn new(settings: &Settings, narrow: bool) -> Self {
+        Self { dim: settings.dim, storage: settings.storage, narrow: narrow && settings.storage == Storage::F32 }
+    }
+
+    /// Whether narrow rows would hold all of `vectors`, and would be worth it.
+    pub fn could_narrow(&self, vectors: &[f32]) -> bool {
+        self.storage == Storage::F32
+            && self.dim > simd::BYTE_PADDING
+            && vectors.chunks(1024).all(|values| simd::narrow_to_bytes(values, &mut [0; 1024]))
+    }
+
     fn outliers(&self) -> usize {
         (self.dim / 8).min(if self.dim < 512 { 4 } else { 8 })
     }
@@ -34,6 +47,7 @@ impl Format {
 
     pub fn row_bytes(&self) -> usize {
         match self.storage {
+            Storage::F32 if self.narrow => self.dim.next_multiple_of(simd::BYTE_PADDING),
             Storage::F32 => 4 * self.dim,
             Storage::F16 => (self.header_bytes() + 2 * self.dim).next_multiple_of(4),
             Storage::I8 => (self.header_bytes() + self.dim).next_multiple_of(4),
@@ -42,6 +56,10 @@ impl Format {
 
     /// Fills a zeroed row.
     pub fn encode(&self, values: &[f32], row: &mut [u8]) {
+        if self.narrow {
+            simd::narrow_to_bytes(values, row);
+            return;
+        }
         if self.storage == Storage::F32 {
             return row.copy_from_slice(bytemuck::cast_slice(values));
         }
@@ -69,12 +87,16 @@ impl Format {
     /// The values of a row, which starts on a multiple of four bytes.
     #[inline]
     pub fn decode<'a>(&self, row: &'a [u8], scratch: &'a mut Vec<f32>) -> &'a [f32] {
-        if self.storage == Storage::F32 {
+        if self.storage == Storage::F32 && !self.narrow {
             return bytemuck::cast_slice(row);
+        }
+        scratch.resize(self.dim, 0.0);
+        if self.narrow {
+            simd::widen_bytes(row, 0.0, 1.0, scratch);
+            return scratch;
         }
         let (header, numbers) = row.split_at(self.header_bytes());
         let [offset, step] = bytemuck::pod_read_unaligned(&header[..8]);
-        scratch.resize(self.dim, 0.0);
         if self.storage == Storage::I8 {
             simd::widen_bytes(numbers, offset, step, scratch);
         } else {

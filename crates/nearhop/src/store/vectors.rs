@@ -1,3 +1,5 @@
+use bytemuck::Pod;
+
 use super::Format;
 use crate::distance::Form;
 use crate::memory::{Fetcher, Line, Mapped, Rows};
@@ -51,28 +53,35 @@ impl Vectors {
     /// Replaces `out` with the distance to each of `nodes`, fetching each a little ahead of its turn.
     pub fn distances(&self, form: Form, query: &[f32], nodes: &[u32], scratch: &mut Vec<f32>, out: &mut Vec<f32>) {
         out.resize(nodes.len(), 0.0);
-        let fetcher = self.fetcher();
-        let fetch_after = |at: usize| nodes.get(at + AHEAD).into_iter().for_each(|&later| fetcher.fetch(later));
         match (self.format.storage, &self.mapped) {
+            (Storage::F32, _) if self.format.narrow => self.plain_distances::<u8>(form, query, nodes, out),
             // Short rows are walked on, so they have been fetched, and any more work for each would show.
             (Storage::F32, None) if self.rows.width() <= size_of::<Line>() => {
                 let (values, dim) = (bytemuck::cast_slice::<_, f32>(self.rows.all()), query.len());
                 simd::distances(form, query, |at| &values[nodes[at] as usize * dim..][..dim], out);
             }
-            (Storage::F32, _) => {
-                let row = |at| {
-                    fetch_after(at);
-                    bytemuck::cast_slice(self.row(nodes[at]))
-                };
-                simd::distances(form, query, row, out);
-            }
+            (Storage::F32, _) => self.plain_distances::<f32>(form, query, nodes, out),
             _ => {
                 for (at, out) in out.iter_mut().enumerate() {
-                    fetch_after(at);
+                    fetch_ahead(self.fetcher(), nodes, at);
                     *out = self.distance(form, query, nodes[at], scratch);
                 }
             }
         }
+    }
+
+    fn plain_distances<V: simd::Value + Pod>(&self, form: Form, query: &[f32], nodes: &[u32], out: &mut [f32]) {
+        let fetcher = self.fetcher();
+        simd::distances(
+            form,
+            query,
+            #[inline(always)]
+            |at| {
+                fetch_ahead(fetcher, nodes, at);
+                bytemuck::cast_slice::<_, V>(self.row(nodes[at]))
+            },
+            out,
+        );
     }
 
     /// The values of `nodes`, one after another.
@@ -88,10 +97,23 @@ impl Vectors {
         self.mapped.as_ref().map_or(Ok(()), Mapped::intact)
     }
 
-    /// A verified copy in memory of the first `slots` rows.
-    pub fn copied(&self, slots: usize) -> Result<Self> {
-        let mut rows = Rows::zeroed(self.rows.width(), slots)?;
-        (0..slots as u32).for_each(|node| rows.row_mut(node).copy_from_slice(self.row(node)));
-        self.intact().map(|()| Self { format: self.format, rows, mapped: None })
+    /// A verified copy in memory of the first `slots` rows. Narrow ones may change `format`.
+    pub fn copied(&self, slots: usize, format: Format) -> Result<Self> {
+        let (mut rows, mut scratch) = (Rows::zeroed(format.row_bytes(), slots)?, Vec::new());
+        for node in 0..slots as u32 {
+            if format.narrow == self.format.narrow {
+                rows.row_mut(node).copy_from_slice(self.row(node));
+            } else {
+                format.encode(self.values(node, &mut scratch), rows.row_mut(node));
+            }
+        }
+        self.intact().map(|()| Self { format, rows, mapped: None })
+    }
+}
+
+#[inline(always)]
+fn fetch_ahead(fetcher: Fetcher, nodes: &[u32], at: usize) {
+    if let Some(&later) = nodes.get(at + AHEAD) {
+        fetcher.fetch(later);
     }
 }

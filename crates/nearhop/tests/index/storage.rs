@@ -1,10 +1,10 @@
-use nearhop::{Effort, Metric, Settings, Storage};
+use nearhop::{Effort, Index, Metric, Settings, Storage};
 
 use crate::assert_at_least;
 use crate::common::*;
 use crate::hard_data::spoilt;
 
-fn stored(storage: Storage, data: &[Vec<f32>]) -> nearhop::Index {
+fn stored(storage: Storage, data: &[Vec<f32>]) -> Index {
     build_with(Settings { storage, ..Settings::new(data[0].len(), Metric::L2) }, data)
 }
 
@@ -20,6 +20,27 @@ fn values_that_fit_are_kept_exactly() {
     let pixels: Vectors = (0..20).map(|row| (0..50).map(|at| (row * at * 7 % 256) as f32).collect()).collect();
     for storage in [Storage::F16, Storage::I8] {
         assert_eq!(stored(storage, &pixels).get(&keys(0..20)).unwrap(), pixels.concat());
+    }
+}
+
+#[test]
+fn whole_bytes_take_a_byte_until_another_value_comes() {
+    let mut random = Random::new(3);
+    let pixel = |value: &f32| (40.0 * value.abs()).round().min(255.0);
+    let pixels: Vectors = random.gaussian(2000, 50).iter().map(|row| row.iter().map(pixel).collect()).collect();
+    for odd in [0.5, -0.0, -1.0, 256.0] {
+        let index = Index::from_bytes(&stored(Storage::F32, &pixels).to_bytes().unwrap()).unwrap();
+        let before = search(&index, &pixels[..50], 10, Effort::Exact);
+        assert_eq!(index.stats().memory.vectors, 2000 * 64);
+        assert_at_least!(recall(&index, &pixels, &pixels[..50], Effort::Ef(64)), 0.97);
+
+        let more = [pixels[7].clone(), [vec![255.0; 49], vec![odd]].concat()].concat();
+        index.add(&more).unwrap();
+        assert_eq!(index.stats().memory.vectors, 2001 * 200, "the copy still shares its node");
+        let expected = [pixels.concat(), more].concat();
+        assert!(index.get(&keys(0..2002)).unwrap().iter().zip(expected).all(|(a, b)| a.to_bits() == b.to_bits()));
+        index.remove(&keys(2000..2002)).unwrap();
+        assert_eq!(search(&index, &pixels[..50], 10, Effort::Exact), before);
     }
 }
 
