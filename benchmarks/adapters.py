@@ -1,8 +1,8 @@
 """Time the Python layer: the cost of a call, the hnswlib drop-in and the scikit-learn transformer.
 
-    benchmarks/run adapters call
-    benchmarks/run adapters hnswlib SET hnswlib|nearhop.hnswlib
-    benchmarks/run adapters sklearn SET    (Euclidean data)
+benchmarks/run adapters call
+benchmarks/run adapters hnswlib SET hnswlib|nearhop.hnswlib
+benchmarks/run adapters sklearn SET    (Euclidean data)
 
 """
 
@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import sets
-from timing import best_seconds, seconds, timed
 
 import nearhop
+import sets
+from timing import best_seconds, seconds, timed
 
 K = 10
 

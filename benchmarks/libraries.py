@@ -6,9 +6,9 @@ from typing import Any
 import faiss
 import hnswlib
 import numpy as np
-from sets import Data, Rows, Vectors
 
 import nearhop
+from sets import Data, Rows, Vectors
 
 CORES = os.cpu_count() or 1
 M, EF_CONSTRUCTION = 16, 200

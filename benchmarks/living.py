@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
+import nearhop
 import sets
 from libraries import Faiss, Hnswlib, Nearhop
 from sets import Data, Vectors, overlap
 from timing import best_seconds, seconds, seconds_at
-
-import nearhop
 
 K = 10
 FILTER_QUERIES = 200

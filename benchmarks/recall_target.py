@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import faiss
+
+import nearhop
 import sets
 from libraries import CORES, Nearhop
 from sets import Data
 from timing import best_seconds
-
-import nearhop
 
 MAX_SHORTFALL = 0.01
 MAX_SLOWDOWN = 1.5

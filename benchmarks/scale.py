@@ -13,11 +13,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
+import nearhop
 from libraries import Hnswlib
 from sets import Data, Rows, Vectors, overlap
 from timing import best_seconds, efforts
-
-import nearhop
 
 K, QUERIES, RECALL = 10, 1000, 0.95
 Search = Callable[[Vectors, int], Rows]

@@ -17,6 +17,7 @@ from typing import Any
 
 import faiss
 import numpy as np
+
 import sets
 from libraries import Faiss, Hnswlib, Nearhop
 from sets import Data, overlap
@@ -121,7 +122,9 @@ def measure(data: Data, folder: Path) -> dict[str, dict[str, float]]:
     for column, library in libraries.items():
         table[column]["add one"] = count / seconds(partial(list, map(library.add, data.queries[:, None])))
     table["python"]["remove"] = count / seconds(partial(ours.index.remove, np.arange(count)))
-    table["hnswlib"]["remove"] = count / seconds(partial(list, map(libraries["hnswlib"].index.mark_deleted, range(count))))
+    table["hnswlib"]["remove"] = count / seconds(
+        partial(list, map(libraries["hnswlib"].index.mark_deleted, range(count)))
+    )
     return table
 
 
@@ -138,13 +141,19 @@ def main() -> None:
         title = f"{data.name} x {len(data.base):,}"
         print(f"\n{title:24}" + "".join(f"{column:>12}" for column in (*COLUMNS, "over peers")))
         for name, rate in table["python"].items():
-            cells = "".join(f"{table[column][name]:12,.0f}" if name in table[column] else " " * 12 for column in COLUMNS)
+            cells = "".join(
+                f"{table[column][name]:12,.0f}" if name in table[column] else " " * 12 for column in COLUMNS
+            )
             best = max(table["hnswlib"].get(name, 0), table["faiss"].get(name, 0))
             if best and name not in UNLIKE:
                 ratios.append((rate / best, title, name))
                 cells += f"{rate / best:11.2f}x"
             print(f"{name:24}{cells}", flush=True)
-    print("\nThe worst ratios:", *(f"{ratio:.2f}x  {title}: {name}" for ratio, title, name in sorted(ratios)[:5]), sep="\n")
+    print(
+        "\nThe worst ratios:",
+        *(f"{ratio:.2f}x  {title}: {name}" for ratio, title, name in sorted(ratios)[:5]),
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

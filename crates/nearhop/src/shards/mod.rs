@@ -13,14 +13,16 @@ mod reach;
 mod regions;
 mod rows;
 mod scatter;
+mod searchable;
 
 pub use builder::ShardBuilder;
 pub use draft::ShardDraft;
-pub use index::{Searchable, ShardStats, ShardedIndex};
+pub use index::{ShardStats, ShardedIndex};
 pub use manifest::Manifest;
 pub use plan::{BuiltShard, MAX_SHARDS, Partition, ShardPlan};
 pub use reach::{Reach, ReachCurve};
 pub use scatter::{Answer, Visit};
+pub use searchable::Searchable;
 
 /// A hash that is the same on every machine and in every release: FNV-1a, then SplitMix64's finaliser.
 fn stable_hash(bytes: &[u8]) -> u64 {

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::Simd;
 
-/// A sorted list moves in groups of this many entries. Larger groups cost more shifts and fewer branches.
+/// A sorted list moves in groups of this many entries, two of which fill eight of the widest registers.
 pub const GROUP: usize = 32;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]

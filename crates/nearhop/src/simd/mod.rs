@@ -263,11 +263,13 @@ macro_rules! primitives {
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use primitives;
 
+mod distances;
 mod floats;
 mod lists;
 mod nibbles;
 mod panels;
 
+pub use distances::*;
 pub use floats::*;
 pub use lists::*;
 pub use nibbles::*;

@@ -1,0 +1,170 @@
+//! Kernels for exact distances.
+
+use std::ops::Range;
+
+use super::Simd;
+use crate::distance::{Form, inversion, unit_scale};
+
+/// Above this, an angular distance is taken from the dot product. Below it that would cancel too many digits.
+const NEARLY_PARALLEL: f32 = 0.05;
+
+/// What is summed over the values `x` of a query and `y` of a row.
+#[derive(Clone, Copy)]
+enum Terms {
+    /// `x * y`, and `y * y`.
+    Products,
+    /// `(x - y * scale)²`, and `y * y`.
+    Gaps(f32),
+}
+
+/// The type of a row's values. A row of bytes is padded with zeros to a multiple of [`BYTE_PADDING`].
+pub trait Value: Copy + 'static {
+    /// A register of values, with zeros for any past the row's end.
+    fn load<S: Simd>(simd: S, from: &[Self]) -> S::Floats;
+}
+
+pub const BYTE_PADDING: usize = 16;
+
+impl Value for f32 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, from: &[f32]) -> S::Floats {
+        simd.some_floats(from)
+    }
+}
+
+impl Value for u8 {
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, from: &[u8]) -> S::Floats {
+        let mut floats = [0.0; BYTE_PADDING];
+        for (float, &byte) in floats.iter_mut().zip(&from[..S::LANES]) {
+            *float = f32::from(byte);
+        }
+        simd.floats(&floats)
+    }
+}
+
+/// The lanes of both sums for each row. Reading several rows at once keeps more of them in flight from memory, and gives
+/// the same bits as reading one. A sum that the caller ignores is compiled away.
+#[inline(always)]
+fn sums<S: Simd, const ROWS: usize>(
+    simd: S,
+    terms: Terms,
+    query: &[f32],
+    rows: [&[impl Value]; ROWS],
+) -> [[S::Floats; 2]; ROWS] {
+    let mut lanes = [[[simd.splat(0.0); 2]; 2]; ROWS];
+    let whole = query.len() - query.len() % (2 * S::LANES);
+    assert!(rows.iter().all(|row| row.len() >= query.len()));
+    for start in (0..whole).step_by(2 * S::LANES) {
+        for half in 0..2 {
+            let at = start + half * S::LANES..start + (half + 1) * S::LANES;
+            for (lanes, row) in lanes.iter_mut().zip(rows) {
+                // SAFETY: `at` ends within `whole`, and the rows are at least as long as the query.
+                let (x, y) = unsafe { (query.get_unchecked(at.clone()), row.get_unchecked(at.clone())) };
+                add_terms(simd, terms, simd.floats(x), Value::load(simd, y), &mut lanes[half]);
+            }
+        }
+    }
+    let mut sums = [[simd.splat(0.0); 2]; ROWS];
+    for ((both, [even, odd]), row) in sums.iter_mut().zip(lanes).zip(rows) {
+        *both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
+        for at in (whole..query.len()).step_by(S::LANES) {
+            add_terms(simd, terms, simd.some_floats(&query[at..]), Value::load(simd, &row[at..]), both);
+        }
+    }
+    sums
+}
+
+/// Both sums for up to eight `rows`, as numbered by `row`.
+#[inline(always)]
+fn eight_sums<'a, S: Simd, V: Value>(
+    simd: S,
+    terms: Terms,
+    query: &[f32],
+    rows: Range<usize>,
+    row: &impl Fn(usize) -> &'a [V],
+) -> [[f32; 8]; 2] {
+    let (mut lanes, mut done) = ([[simd.splat(0.0); 2]; 8], 0);
+    if query.len() <= S::LANES {
+        // Repeating the last row costs less than a branch.
+        let x = simd.some_floats(query);
+        for (at, both) in lanes.iter_mut().enumerate() {
+            let y = row((rows.start + at).min(rows.end - 1));
+            add_terms(simd, terms, x, V::load(simd, y), both);
+        }
+    } else {
+        while done < rows.len() {
+            let (next, lanes) = (rows.start + done, &mut lanes[done..]);
+            done += match (rows.len() - done).min(S::TILE_ROWS) {
+                4 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1), row(next + 2), row(next + 3)])),
+                2 | 3 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1)])),
+                _ => fill(lanes, sums(simd, terms, query, [row(next)])),
+            };
+        }
+    }
+    [simd.float_totals(lanes.map(|both| both[0])), simd.float_totals(lanes.map(|both| both[1]))]
+}
+
+#[inline(always)]
+fn fill<T: Copy, const N: usize>(into: &mut [T], items: [T; N]) -> usize {
+    into[..N].copy_from_slice(&items);
+    N
+}
+
+#[inline(always)]
+fn add_terms<S: Simd>(simd: S, terms: Terms, x: S::Floats, y: S::Floats, [first, second]: &mut [S::Floats; 2]) {
+    *second = simd.mul_add(y, y, *second);
+    *first = match terms {
+        Terms::Products => simd.mul_add(x, y, *first),
+        Terms::Gaps(scale) => {
+            let gap = simd.sub(x, simd.mul(y, simd.splat(scale)));
+            simd.mul_add(gap, gap, *first)
+        }
+    };
+}
+
+kernel! {
+    pub fn dot(a: &[f32], b: &[f32]) -> f32 = |simd| { simd.total(sums(simd, Terms::Products, a, [b])[0][0]) }
+}
+
+kernel! {
+    pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 = |simd| {
+        simd.total(sums(simd, Terms::Gaps(1.0), a, [b])[0][0])
+    }
+}
+
+kernel! {
+    /// Fills `out` with the distance from a prepared `query` to each `row(i)`.
+    pub fn distances<'a, V: Value>(form: Form, query: &[f32], row: impl Fn(usize) -> &'a [V], out: &mut [f32]) = |simd| {
+        let weight = if form == Form::Inverted { inversion(dot(query, query)) } else { 1.0 };
+        for (out, first) in out.chunks_mut(8).zip((0..).step_by(8)) {
+            let (rows, mut eight) = (first..first + out.len(), [0.0; 8]);
+            match form {
+                Form::Squared => eight = eight_sums(simd, Terms::Gaps(1.0), query, rows, &row)[0],
+                Form::Dot => eight = eight_sums(simd, Terms::Products, query, rows, &row)[0].map(|dot| 0.0 - dot),
+                Form::Inverted => {
+                    let [squares, lengths] = eight_sums(simd, Terms::Gaps(1.0), query, rows, &row);
+                    for at in 0..8 {
+                        eight[at] = (squares[at] * (weight * inversion(lengths[at]))).min(1e37);
+                    }
+                }
+                Form::Angular => {
+                    let [dots, lengths] = eight_sums(simd, Terms::Products, query, rows, &row);
+                    for at in 0..8 {
+                        eight[at] = 2.0 - 2.0 * dots[at] * unit_scale(lengths[at]);
+                    }
+                    for at in 0..out.len() {
+                        if eight[at] < NEARLY_PARALLEL {
+                            let terms = Terms::Gaps(unit_scale(lengths[at]));
+                            eight[at] = simd.total(sums(simd, terms, query, [row(first + at)])[0][0]);
+                        }
+                    }
+                }
+            }
+            match out.first_chunk_mut() {
+                Some(whole) => *whole = eight,
+                None => out.copy_from_slice(&eight[..out.len()]),
+            }
+        }
+    }
+}
