@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::plan::shard_of;
 use super::rows::one_kind;
 use super::scatter::Merged;
-use super::{Answer, Manifest, Partition, ReachCurve, Visit};
+use super::{Answer, Manifest, Partition, ReachCurve, Searchable, Visit};
 use crate::crew::Crew;
 use crate::{Effort, Error, Filter, Index, Key, Memory, Metric, Neighbours, Result, Search, Stats, Storage};
 

@@ -57,7 +57,8 @@ kernel! {
             let (mut carried, used) = (0, len.div_ceil(GROUP));
             for (pair, first) in groups[..used].chunks_mut(2).zip((0..).step_by(2)) {
                 if first + 2 < used {
-                    for at in carried..count {
+                    let waiting = carried..count;
+                    for at in waiting {
                         entries.swap(at, carried);
                         carried += usize::from(entries[carried] < pair[1].0[GROUP - 1]);
                     }
