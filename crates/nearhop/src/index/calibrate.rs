@@ -24,6 +24,8 @@ const PROVISIONAL_GROWTH: usize = 8;
 const NODES_PER_QUERY: usize = 50;
 const LEAST_QUERIES: usize = 128;
 const MOST_QUERIES: usize = 2000;
+/// Exact search slows with the dimension far more than insertion does, so long vectors get fewer.
+const MOST_QUERY_VALUES: usize = 768_000;
 /// The ratio between the beams that are tried.
 const RUNG: f64 = 1.35;
 /// Past the index's target, a curve goes on for as long as it has cost less than this per node.
@@ -74,12 +76,12 @@ impl State {
     pub fn rows_to_hold_back(&self, incoming: usize) -> usize {
         let size = self.nodes() + incoming;
         let wanted = self.is_stale(incoming) && self.tuning.is_empty() && !self.settings.design.keep_order;
-        if wanted && size >= 2 * LEAST_NODES { test_queries(size) * incoming / size } else { 0 }
+        if wanted && size >= 2 * LEAST_NODES { test_queries(size, self.settings.dim) * incoming / size } else { 0 }
     }
 }
 
-fn test_queries(nodes: usize) -> usize {
-    (nodes / NODES_PER_QUERY).clamp(LEAST_QUERIES, MOST_QUERIES)
+fn test_queries(nodes: usize, dim: usize) -> usize {
+    (nodes / NODES_PER_QUERY).min(MOST_QUERY_VALUES / dim).clamp(LEAST_QUERIES, MOST_QUERIES)
 }
 
 impl Writer<'_, '_> {
@@ -99,7 +101,7 @@ fn measure(state: &State, held_back: &[&[f32]], provisional: bool, crew: &Crew) 
     let mut random = state.random(Purpose::Calibration);
     let mut sources: Vec<_> = state.tuning.chunks_exact(state.settings.dim).map(Source::Outside).collect();
     if sources.is_empty() {
-        let wanted = if provisional { LEAST_QUERIES } else { test_queries(nodes) };
+        let wanted = if provisional { LEAST_QUERIES } else { test_queries(nodes, state.settings.dim) };
         sources.extend(held_back.iter().copied().take(wanted).map(Source::Outside));
         sources.extend(state.sample(wanted - sources.len(), &mut random).into_iter().map(Source::Stored));
         sources.shuffle(&mut random);
