@@ -29,7 +29,7 @@ const MOST_QUERY_VALUES: usize = 768_000;
 /// The ratio between the beams that are tried.
 const RUNG: f64 = 1.35;
 /// Past the index's target, a curve goes on for as long as it has cost less than this per node.
-const BUDGET_PER_NODE: f64 = 800.0;
+const BUDGET_PER_NODE: f64 = 560.0;
 const MOST_TUNED_K: usize = 1000;
 
 impl Index {
@@ -138,7 +138,7 @@ fn curve(state: &State, trial: &Trial, k: usize, queries: usize, crew: &Crew) ->
         spent += state.cost_of(work);
         let enough =
             point.assured() >= state.settings.recall.max(0.99) && spent > BUDGET_PER_NODE * state.nodes() as f64;
-        if enough || point.cost > 2.0 * state.scan_cost(state.nodes(), 0, 1) {
+        if enough || point.cost > 2.0 * state.scan_cost(state.nodes(), 0, k, 1) {
             break;
         }
         open.retain(|&row| recalls[row] < 1.0);

@@ -7,18 +7,18 @@ use super::state::State;
 use crate::Work;
 
 /// Reading a cache line that was prefetched from anywhere, and one that follows its neighbour.
-const SCATTERED_LINE: f64 = 7.0;
+const SCATTERED_LINE: f64 = 5.0;
 const STREAMED_LINE: f64 = 4.0;
 /// A walk's bookkeeping per node scored.
-const BOOKKEEPING: f64 = 9.0;
+const BOOKKEEPING: f64 = 6.0;
 /// The call and the final sum of an exact distance.
 const EXACT_OVERHEAD: f64 = 10.0;
 /// Exact batch search: rounding one value, multiplying one pair of bytes, and testing one pair of vectors.
 const ROUNDING: f64 = 0.5;
 const BYTE_PRODUCT: f64 = 0.003;
 const PAIR_TEST: f64 = 0.3;
-/// Exact batch search: the true distances and the upkeep of a query's nearest, each time that the scan grows e-fold.
-const UPKEEP: f64 = 600.0;
+/// Exact batch search: a true distance, and its place among a query's nearest so far.
+const UPKEEP: f64 = 60.0;
 /// Asking a filter about a node.
 const FILTER_TEST: f64 = 2.0;
 
@@ -50,7 +50,7 @@ impl State {
     }
 
     /// One query's share of an exact search for a `batch` of them.
-    pub fn scan_cost(&self, nodes: usize, tested: usize, batch: usize) -> f64 {
+    pub fn scan_cost(&self, nodes: usize, tested: usize, k: usize, batch: usize) -> f64 {
         let (dim, read) = (self.settings.dim as f64, EXACT_OVERHEAD + STREAMED_LINE * self.vector_lines());
         let (nodes, testing) = (nodes as f64, tested as f64 * FILTER_TEST / batch.max(1) as f64);
         if batch < LEAST_BATCH {
@@ -58,6 +58,6 @@ impl State {
         }
         let products = batch.next_multiple_of(crate::simd::PANEL) as f64 * (PAIR_TEST + BYTE_PRODUCT * dim);
         let each = (read + ROUNDING * dim) / batch.min(1024) as f64 + products / batch as f64;
-        testing + nodes * each + UPKEEP * (nodes / 10.0).ln_1p()
+        testing + nodes * each + UPKEEP * k as f64 * (nodes / k as f64).ln_1p()
     }
 }

@@ -87,7 +87,7 @@ impl Finder<'_> {
         let (state, (admitted, tested)) = (self.state, self.selection.size());
         let walk = FILTERED_WALK * state.walk_cost(self.ef, admitted as f64 / state.nodes() as f64);
         let sift = state.sift_cost(admitted, tested) + state.walk_cost(self.ef, 1.0) / 2.0;
-        let scan = state.scan_cost(admitted, tested, batch);
+        let scan = state.scan_cost(admitted, tested, self.k, batch);
         if scan <= walk.min(sift) {
             return None;
         }

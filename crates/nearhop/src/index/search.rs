@@ -219,7 +219,7 @@ impl State {
     /// The beam that `effort` calls for among a `batch` of unfiltered queries. None means an exact search.
     pub fn beam_for(&self, k: usize, effort: Effort, batch: usize) -> Option<usize> {
         let ef = self.least_beam(k, effort)?;
-        let cheaper = || self.walk_cost(ef, 1.0) < self.scan_cost(self.nodes(), 0, batch);
+        let cheaper = || self.walk_cost(ef, 1.0) < self.scan_cost(self.nodes(), 0, k, batch);
         (matches!(effort, Effort::Ef(_)) || cheaper()).then_some(ef)
     }
 
