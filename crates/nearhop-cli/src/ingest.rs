@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::{Add, Index, Searchable, ShardBuilder, Storage};
+use nearhop::{Add, Index, Searchable, ShardBuilder};
 use nearhop_files::{Reader, Vectors};
 
 use crate::files::in_file;
@@ -108,12 +108,7 @@ fn stream(
 /// An index lays out each batch by region, so larger ones build and search faster. They grow with the index, to an
 /// eighth of the bytes of its vectors.
 fn batch_rows(index: &Index) -> usize {
-    let parts = match index.settings().storage {
-        Storage::F32 => 8,
-        Storage::F16 => 16,
-        Storage::I8 => 32,
-    };
-    index.len() / parts
+    index.vector_bytes() / 8 / (index.dim() * size_of::<f32>())
 }
 
 /// It draws on standard error, and only if that is a terminal.

@@ -107,6 +107,11 @@ impl Index {
         self.shared.read().keys.len()
     }
 
+    /// The memory that its stored vectors take.
+    pub fn vector_bytes(&self) -> usize {
+        self.shared.read().vectors.rows.bytes()
+    }
+
     /// Whether it has no keys.
     pub fn is_empty(&self) -> bool {
         self.len() == 0

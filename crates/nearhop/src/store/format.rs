@@ -1,8 +1,8 @@
 //! The bytes of one stored vector.
 //!
-//! A float32 row is the values themselves, as bytes for as long as they all are. An `f16` or `i8` row is an offset and a step, then its outliers, then a number
-//! per value, which stands for `offset + step * number`. So no value is out of range, a constant on every coordinate
-//! costs no precision, and neither do a few huge coordinates.
+//! A float32 row is the values themselves, as bytes for as long as they all are. An `f16` or `i8` row is an offset
+//! and a step, then its outliers, then a number per value, which stands for `offset + step * number`. So no value is
+//! out of range, a constant on every coordinate costs no precision, and neither do a few huge coordinates.
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
