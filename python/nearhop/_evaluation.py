@@ -11,10 +11,12 @@ class Evaluation:
     recall_low: float
     """With `recall_high`, the 95% confidence interval."""
     recall_high: float
+    failed: float
+    """The share of queries whose recall is under 0.5."""
     queries: int
     k: int
     ef: int | None
-    """The beam that was used, or None if the index scanned."""
+    """The beam, which under a recall target is that of a typical query. None if there is no one beam, as in a scan."""
     mean_seconds: float
     p50_seconds: float
     p95_seconds: float

@@ -167,7 +167,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         if queries is None:
             keys, found = self.index_.knn_graph(k, ef=ef, exact=exact, threads=self._threads())
         else:
-            keys, found = self.index_.search(queries, k, ef=ef, exact=exact, threads=self._threads())
+            keys, found = self.index_._search_isolated(queries, k, ef=ef, exact=exact, threads=self._threads())
         # Rounding can take a cosine distance just below zero, which consumers of the graph refuse.
         distances = np.maximum(found, 0, dtype=np.float64)
         return distances**2 if self.effective_metric_ == "sqeuclidean" else distances, keys.astype(np.intp)

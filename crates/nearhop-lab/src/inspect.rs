@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use nearhop::{Effort, Evaluation, Index, Memory, Result, Stats};
+use nearhop::{Effort, Index, Memory, Result, Stats};
 use serde::Serialize;
 
 use crate::{
-    Describe, Environment, Report, Status, ensure,
+    DefaultSearch, Describe, Environment, Report, Status,
+    default_search::blends,
+    ensure,
     report::{Axis, Plot, format::*},
 };
 
@@ -19,8 +21,8 @@ pub struct Inspection {
     pub metadata: BTreeMap<String, String>,
     #[serde(flatten)]
     pub stats: Stats,
-    /// A search with no ef given, against exact search. `None` if there is nothing to search for.
-    pub evaluation: Option<Evaluation>,
+    #[serde(flatten)]
+    pub default_search: DefaultSearch,
     /// Whether the queries were the index's own vectors, each hidden from its own search.
     pub stored_queries: bool,
 }
@@ -34,12 +36,16 @@ impl Inspection {
         let fault = index.check().err().map(|error| error.to_string());
         let searchable = fault.is_none() && index.len() > usize::from(queries.is_none());
         status("Measuring recall");
+        let measure = || {
+            let blends = blends(&index.keys(), |keys| index.get(keys), index.metric(), index.settings().seed)?;
+            DefaultSearch::measure(queries, &blends, |queries| index.evaluate(queries, k, Effort::Target))
+        };
         Ok(Self {
             environment,
             index: name,
             metadata: index.metadata(),
             stats: index.stats(),
-            evaluation: searchable.then(|| index.evaluate(queries, k, Effort::Target)).transpose()?,
+            default_search: searchable.then(measure).transpose()?.unwrap_or_default(),
             stored_queries: queries.is_none(),
             fault,
         })
@@ -77,10 +83,7 @@ impl Describe for Inspection {
             describe_memory(&stats.memory, stats.vectors, stats.dim, &mut report);
             describe_calibration(stats, &mut report);
         }
-        if let Some(evaluation) = &self.evaluation {
-            let source = if self.stored_queries { " stored vectors, each hidden from its own search" } else { "" };
-            describe_evaluation(evaluation, source, "none: it scans", &mut report);
-        }
+        self.default_search.describe(self.stored_queries, &mut report);
         report
     }
 }
@@ -138,7 +141,7 @@ fn describe_calibration(stats: &Stats, report: &mut Report) {
         return report.text("None: searches scan, and are exact.");
     }
     let source = if stats.tuned { "queries that it was tuned on" } else { "own vectors" };
-    report.text(format!("The index chooses ef from these recalls, which it measured on its {source}."));
+    report.text(format!("The audit starts from these recalls of fixed beams, measured on the index's {source}."));
     let names = stats.curves.iter().map(|curve| format!("k = {}", curve.k));
     let rows = efs.into_iter().map(|ef| {
         let cells = stats.curves.iter().map(|curve| curve.points.iter().find(|point| point.ef == ef));
@@ -150,18 +153,4 @@ fn describe_calibration(stats: &Stats, report: &mut Report) {
     report.plots([stats.curves.iter().zip(names).fold(plot, |plot, (curve, name)| {
         plot.line(name, curve.points.iter().map(|point| (point.ef as f64, point.recall)))
     })]);
-}
-
-pub(crate) fn describe_evaluation(measured: &Evaluation, source: &str, without_ef: &str, report: &mut Report) {
-    report.heading("Measured recall");
-    let [value, low, high] = [measured.recall, measured.recall_low, measured.recall_high].map(recall);
-    let latencies = [measured.mean_seconds, measured.p50_seconds, measured.p95_seconds, measured.p99_seconds];
-    let work = [measured.code_scores, measured.exact_distances].map(whole);
-    report.facts([
-        ("Queries", format!("{}{source}", count(measured.queries))),
-        (&*format!("Recall at k = {}", measured.k), format!("{value} (95% interval: {low} to {high})")),
-        ("Chosen ef", measured.ef.map_or(without_ef.to_owned(), count)),
-        ("Mean, p50, p95, p99", latencies.map(duration).join(", ")),
-        ("Per query", format!("{} code scores, {} exact distances", work[0], work[1])),
-    ]);
 }

@@ -5,6 +5,7 @@
 
 mod bench;
 mod dataset;
+mod default_search;
 mod environment;
 mod experiment;
 mod generate;
@@ -19,6 +20,7 @@ mod workload;
 
 pub use bench::{Bench, BenchOptions, Build, SweepPoint};
 pub use dataset::{Dataset, Reservoir};
+pub use default_search::DefaultSearch;
 pub use environment::Environment;
 pub use experiment::{
     Case, CasePoint, Contrast, CrossoverCase, Data, Experiment, ExperimentOptions, Finding, Graph, Reference,

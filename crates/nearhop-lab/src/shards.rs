@@ -1,11 +1,13 @@
 //! The health of a folder of shards.
 
-use nearhop::{Effort, Evaluation, Memory, Result, Searchable, ShardStats, ShardedIndex};
+use nearhop::{Effort, Memory, Result, Searchable, ShardStats, ShardedIndex};
 use serde::Serialize;
 
 use crate::{
-    Describe, Environment, Report, Status, ensure,
-    inspect::{describe_evaluation, describe_memory, links_per_node},
+    DefaultSearch, Describe, Environment, Report, Status,
+    default_search::blends,
+    ensure,
+    inspect::{describe_memory, links_per_node},
     report::format::*,
 };
 
@@ -22,7 +24,8 @@ pub struct ShardInspection {
     pub stats: ShardStats,
     /// Recall targets, each with the mean number of shards that a query visits for it.
     pub visits: Vec<(f64, f64)>,
-    pub evaluation: Option<Evaluation>,
+    #[serde(flatten)]
+    pub default_search: DefaultSearch,
     /// Whether the queries were the index's own vectors.
     pub stored_queries: bool,
 }
@@ -40,11 +43,15 @@ impl ShardInspection {
         let fault = index.check().err().map(|error| error.to_string());
         status("Measuring recall");
         let measured = fault.is_none() && index.len() > usize::from(stored_queries);
+        let measure = || {
+            let blends = blends(&index.keys(), |keys| index.get(keys), stats.metric, manifest.settings().seed)?;
+            DefaultSearch::measure(queries, &blends, |queries| index.evaluate(queries, k, Effort::Target))
+        };
         Ok(Self {
             environment: Environment::capture(manifest.settings().seed),
             index: name,
             visits: TARGETS.map(|target| (target, manifest.mean_visits(k, target))).into(),
-            evaluation: measured.then(|| index.evaluate(queries, k, Effort::Target)).transpose()?,
+            default_search: measured.then(measure).transpose()?.unwrap_or_default(),
             fault,
             stats,
             stored_queries,
@@ -76,10 +83,7 @@ impl Describe for ShardInspection {
             report.heading("Memory");
             describe_memory(&stats.memory, stats.vectors, stats.dim, &mut report);
         }
-        if let Some(evaluation) = &self.evaluation {
-            let source = if self.stored_queries { " stored vectors, which flatter it; pass --queries" } else { "" };
-            describe_evaluation(evaluation, source, "each shard's own", &mut report);
-        }
+        self.default_search.describe(self.stored_queries, &mut report);
         report
     }
 }

@@ -16,6 +16,7 @@ const SCAN_BUDGET: usize = 1 << 30;
 const MIN_SCAN_QUERIES: usize = 10;
 /// Where the ladder of efs ends, unless k is large.
 const LAST_EF: usize = 2048;
+const SETTLING_QUERIES: usize = 3000;
 const MAX_REPEATS: usize = 1000;
 
 /// A data set with its ground truth.
@@ -84,6 +85,12 @@ impl Workload {
         let start = Instant::now();
         index.add(&self.data.base)?;
         Ok((index, start.elapsed().as_secs_f64()))
+    }
+
+    /// Searches until the audit's first answers, which are slower and better than the rest, are past.
+    pub(crate) fn settle_audit(&self, index: &Index) -> Result<()> {
+        let mut queries = self.data.queries.chunks(self.data.dim).cycle().take(SETTLING_QUERIES);
+        queries.try_for_each(|query| self.search(index, query, Effort::Target).map(drop))
     }
 
     /// The untimed pass comes first, and warms the caches for the timed ones.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use nearhop::{Answer, BuiltShard, Effort, Error, Search, Visit};
+use nearhop::{Answer, BuiltShard, Error, Found, Search, Visit, Work};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use crate::arguments::{Count, effort};
 use crate::error::{exception, file_exception};
 use crate::filter::Eligible;
-use crate::index::{Index, detached};
+use crate::index::{Index, as_dict, detached};
 use crate::keys::{key_list, read_keys};
 use crate::shards::settings;
 use crate::vectors::{KeysAndDistances, Vectors};
@@ -19,8 +19,9 @@ use crate::vectors::{KeysAndDistances, Vectors};
 /// Pieces are arrays of bytes, which Ray hands over without a copy.
 type Pieces<'py> = Vec<Bound<'py, PyArray1<u8>>>;
 type Group<'py> = Vec<PyReadonlyArray1<'py, u8>>;
-/// `ef`, `recall` and `exact`.
-type EffortArguments = (Option<usize>, Option<f64>, bool);
+/// An answer as it travels: the length of each row, the rows' keys and distances end to end, whether each row is exact,
+/// each query's placement, and the two counts of work.
+type Columns<'py, Numbers, Floats, Flags> = (Numbers, Bound<'py, PyAny>, Floats, Flags, Floats, u64, u64);
 
 fn arrays(py: Python<'_>, pieces: Vec<Vec<u8>>) -> Pieces<'_> {
     pieces.into_iter().map(|piece| piece.into_pyarray(py)).collect()
@@ -167,6 +168,10 @@ impl Manifest {
         self.0.has_text_keys()
     }
 
+    fn observed_recall<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        as_dict(py, &self.0.observed_recall())
+    }
+
     fn load_shard(&self, py: Python<'_>, path: PathBuf, number: usize, mmap: bool) -> PyResult<Index> {
         let loaded = py.detach(|| self.0.load_shard(&path, number, mmap));
         loaded.map(|core| Index { core }).map_err(|error| file_exception(&path, error))
@@ -195,39 +200,55 @@ impl Manifest {
 }
 
 fn call<'py>(ask: &Bound<'py, PyAny>, visits: &[Visit]) -> PyResult<Vec<Answer>> {
-    let describe = |Visit { shard, effort, rows }: &Visit| {
-        let effort: EffortArguments = match *effort {
-            Effort::Target => (None, None, false),
-            Effort::Ef(ef) => (Some(ef), None, false),
-            Effort::Recall(recall) => (None, Some(recall), false),
-            Effort::Exact => (None, None, true),
-        };
-        (*shard, effort, PyArray1::from_slice(ask.py(), rows))
+    let describe = |visit: &Visit| {
+        Ok((visit.shard, json(serde_json::to_string(&visit.effort))?, PyArray1::from_slice(ask.py(), &visit.rows)))
     };
-    let read = |answer: PyResult<Bound<'py, PyAny>>| {
-        let (lengths, keys, distances): (PyReadonlyArray1<usize>, Bound<PyAny>, PyReadonlyArray1<f32>) =
-            answer?.extract()?;
-        let (lengths, distances) = (lengths.as_array().to_vec(), distances.as_array().to_vec());
-        Ok(Answer { lengths, keys: read_keys(&keys)?.0, distances, ..Answer::default() })
-    };
-    ask.call1((visits.iter().map(describe).collect::<Vec<_>>(),))?.try_iter()?.map(read).collect()
+    let visits = visits.iter().map(describe).collect::<PyResult<Vec<_>>>()?;
+    ask.call1((visits,))?.try_iter()?.map(|answer| read_answer(&answer?)).collect()
 }
 
-/// One shard's part of a search: the length of each row, and the rows' keys and distances end to end.
+fn read_answer(columns: &Bound<'_, PyAny>) -> PyResult<Answer> {
+    let (lengths, keys, distances, exact, placements, code_scores, exact_distances): Columns<
+        PyReadonlyArray1<usize>,
+        PyReadonlyArray1<f32>,
+        PyReadonlyArray1<bool>,
+    > = columns.extract()?;
+    let mut entries = distances.as_slice()?.iter().copied().zip(read_keys(&keys)?.0);
+    let rows = lengths.as_slice()?.iter().zip(exact.as_slice()?).zip(placements.as_slice()?.as_chunks().0);
+    let found = rows.map(|((&length, &exact), &placement)| Found {
+        row: entries.by_ref().take(length).collect(),
+        exact,
+        placement,
+    });
+    Ok(Answer { found: found.collect(), work: Work { code_scores, exact_distances } })
+}
+
+/// One shard's part of a search, as [`Columns`].
 #[pyfunction]
 pub fn answer_visit<'py>(
     shard: &Index,
     queries: &Bound<'py, PyAny>,
     k: usize,
-    how: (Option<Count>, Option<f64>, bool),
+    effort: &str,
     allow: Option<&Bound<'py, PyAny>>,
     deny: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
-    let (py, effort, queries) = (queries.py(), effort(how.0, how.1, how.2)?, Vectors::new(queries, shard.core.dim())?);
+    let (py, queries) = (queries.py(), Vectors::new(queries, shard.core.dim())?);
+    let effort = json(serde_json::from_str(effort))?;
     let (values, eligible) = (queries.values()?, Eligible::new(allow, deny, queries.shape.rows())?);
     let find = |filter: Option<nearhop::Filter>| {
-        Answer::find(&shard.core, values, k, &Search { effort, filter, ..Search::default() })
+        Answer::find(&shard.core, values, k, effort, &Search { filter, ..Search::default() })
     };
-    let Answer { lengths, keys, distances, .. } = detached(py, || eligible.apply(find))?;
-    (lengths.into_pyarray(py), key_list(py, &keys)?, distances.into_pyarray(py)).into_pyobject(py)
+    let Answer { found, work } = detached(py, || eligible.apply(find))?;
+    let (distances, keys): (Vec<f32>, Vec<_>) = found.iter().flat_map(|found| found.row.iter().cloned()).unzip();
+    let columns: Columns<_, _, _> = (
+        PyArray1::from_iter(py, found.iter().map(|found| found.row.len())),
+        key_list(py, &keys)?,
+        distances.into_pyarray(py),
+        PyArray1::from_iter(py, found.iter().map(|found| found.exact)),
+        PyArray1::from_iter(py, found.iter().flat_map(|found| found.placement)),
+        work.code_scores,
+        work.exact_distances,
+    );
+    columns.into_pyobject(py)
 }

@@ -45,54 +45,72 @@ fn key_set(object: &Bound<'_, PyAny>) -> PyResult<Arc<KeySet>> {
     }
 }
 
+/// One of the two arguments.
+enum Sets {
+    Absent,
+    Shared(Arc<KeySet>),
+    PerQuery(Vec<Arc<KeySet>>),
+}
+
+impl Sets {
+    fn new(name: &str, argument: Option<&Bound<'_, PyAny>>, queries: usize) -> PyResult<Self> {
+        let Some(argument) = argument else { return Ok(Self::Absent) };
+        if !is_one_per_query(argument) {
+            return key_set(argument).map(Self::Shared);
+        }
+        let sets = argument.try_iter()?.map(|keys| key_set(&keys?)).collect::<PyResult<Vec<_>>>()?;
+        if sets.len() != queries {
+            return Err(PyValueError::new_err(format!("{name} has {} sets of keys for {queries} queries", sets.len())));
+        }
+        Ok(Self::PerQuery(sets))
+    }
+
+    fn for_query(&self, row: usize) -> Option<&KeySet> {
+        match self {
+            Self::Absent => None,
+            Self::Shared(set) => Some(set),
+            Self::PerQuery(sets) => Some(&sets[row]),
+        }
+    }
+}
+
 /// The keys that a search may return.
-pub enum Eligible {
-    All,
-    Allow(Arc<KeySet>),
-    Deny(Arc<KeySet>),
-    AllowEach(Vec<Arc<KeySet>>),
+pub struct Eligible {
+    allow: Sets,
+    deny: Sets,
+    queries: usize,
 }
 
 impl Eligible {
     pub fn new(allow: Option<&Bound<'_, PyAny>>, deny: Option<&Bound<'_, PyAny>>, queries: usize) -> PyResult<Self> {
-        let deny = deny.map(key_set).transpose()?;
-        let Some(allow) = allow else {
-            return Ok(deny.map_or(Self::All, Self::Deny));
-        };
-        let allowed = |keys: &Bound<'_, PyAny>| {
-            key_set(keys).map(|keys| match &deny {
-                Some(deny) => Arc::new(keys.iter().filter(|key| !deny.contains(key)).cloned().collect()),
-                None => keys,
-            })
-        };
-        if !is_one_per_query(allow) {
-            return allowed(allow).map(Self::Allow);
-        }
-        let sets = allow.try_iter()?.map(|keys| allowed(&keys?)).collect::<PyResult<Vec<_>>>()?;
-        if sets.len() != queries {
-            return Err(PyValueError::new_err(format!("allow has {} sets of keys for {queries} queries", sets.len())));
-        }
-        Ok(Self::AllowEach(sets))
+        Ok(Self { allow: Sets::new("allow", allow, queries)?, deny: Sets::new("deny", deny, queries)?, queries })
     }
 
     /// Calls `search` with the index's borrowed form of the filter.
     pub fn apply<T>(&self, search: impl FnOnce(Option<nearhop::Filter<'_>>) -> T) -> T {
-        match self {
-            Self::All => search(None),
-            Self::Allow(keys) => search(Some(nearhop::Filter::Allow(keys))),
-            Self::Deny(keys) => search(Some(nearhop::Filter::Deny(keys))),
-            Self::AllowEach(sets) => {
-                let sets: Vec<&KeySet> = sets.iter().map(Arc::as_ref).collect();
-                search(Some(nearhop::Filter::AllowEach(&sets)))
-            }
+        let for_query = |row| match (self.allow.for_query(row), self.deny.for_query(row)) {
+            (None, None) => None,
+            (Some(allow), None) => Some(nearhop::Filter::Allow(allow)),
+            (None, Some(deny)) => Some(nearhop::Filter::Deny(deny)),
+            (Some(allow), Some(deny)) => Some(nearhop::Filter::AllowExcept(allow, deny)),
+        };
+        if matches!(self.allow, Sets::PerQuery(_)) || matches!(self.deny, Sets::PerQuery(_)) {
+            let each: Vec<_> = (0..self.queries).filter_map(for_query).collect();
+            return search(Some(nearhop::Filter::Each(&each)));
         }
+        search(for_query(0))
     }
 }
 
-fn is_one_per_query(allow: &Bound<'_, PyAny>) -> bool {
-    if let Ok(array) = allow.cast::<PyUntypedArray>() {
+/// Whether an `allow` or a `deny` has a set of keys for each query.
+#[pyfunction]
+pub fn is_one_per_query(sets: &Bound<'_, PyAny>) -> bool {
+    if let Ok(array) = sets.cast::<PyUntypedArray>()
+        && array.ndim() != 1
+    {
         return array.ndim() == 2;
     }
-    (allow.is_instance_of::<PyList>() || allow.is_instance_of::<PyTuple>())
-        && allow.get_item(0).is_ok_and(|first| first.is_instance_of::<Filter>() || is_collection(&first))
+    let is_sequence =
+        sets.is_instance_of::<PyList>() || sets.is_instance_of::<PyTuple>() || sets.is_instance_of::<PyUntypedArray>();
+    is_sequence && sets.get_item(0).is_ok_and(|first| first.is_instance_of::<Filter>() || is_collection(&first))
 }

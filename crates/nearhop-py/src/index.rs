@@ -133,7 +133,8 @@ impl Index {
     /// Return (keys, distances) of the `k` nearest vectors, nearest first: 1-D for one query, 2-D for many.
     ///
     /// The search meets the index's recall target, unless given another `recall`, a beam `ef`, or `exact`.
-    /// `allow` and `deny` take keys or a prepared filter; `allow` also takes a list with one for each query.
+    /// `allow` and `deny` take keys or a prepared filter, or a list with one for each query. Rows that then differ in
+    /// length come as masked arrays.
     #[pyo3(
         signature = (queries, k=Count::of(10), *, ef=None, recall=None, exact=false, allow=None, deny=None, threads=None),
         text_signature = "($self, queries, k=10, *, ef=None, recall=None, exact=False, allow=None, deny=None, threads=None)"
@@ -182,14 +183,13 @@ impl Index {
         let found = watched(py, |watch| {
             self.core.knn_graph(k, &Search { effort, filter: None, threads, stop: Some(&|| watch.should_stop()) })
         })?;
-        let rows = found.keys.len().checked_div(found.k).unwrap_or_else(|| self.core.len());
-        Shape::Rows(rows).keys_and_distances(py, found)
+        Shape::Rows(found.lengths.len()).keys_and_distances(py, found)
     }
 
     /// Measure recall, latency and work against exact search. Without `queries`, stored vectors stand in for them.
     #[pyo3(
-        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None),
-        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None)"
+        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None, allow=None, deny=None),
+        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None, allow=None, deny=None)"
     )]
     fn evaluate<'py>(
         &self,
@@ -198,12 +198,16 @@ impl Index {
         k: Count,
         ef: Option<Count>,
         recall: Option<f64>,
+        allow: Option<&Bound<'py, PyAny>>,
+        deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (k, effort) = (k.get("k")?, effort(ef, recall, false)?);
-        evaluation(py, queries, self.core.dim(), |queries| self.core.evaluate(queries, k, effort))
+        evaluation(py, queries, self.core.dim(), effort, allow, deny, |queries, options| {
+            self.core.evaluate_with(queries, k, options)
+        })
     }
 
-    /// Calibrate the recall target on real queries, for when they are unlike the stored vectors.
+    /// Calibrate on real queries, which gives every later process's audit a head start.
     #[pyo3(signature = (queries, k=Count::of(10)), text_signature = "($self, queries, k=10)")]
     fn tune(&self, py: Python<'_>, queries: &Bound<'_, PyAny>, k: Count) -> PyResult<()> {
         let (k, queries) = (k.get("k")?, Vectors::new(queries, self.core.dim())?);
@@ -211,7 +215,7 @@ impl Index {
         detached(py, || self.core.tune(values, k))
     }
 
-    /// The graph's shape and health, the codes, memory by part and the recall curve, as a dict.
+    /// The graph's shape and health, the codes, memory by part, the recall curve and the observed recall, as a dict.
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         as_dict(py, &py.detach(|| self.core.stats()))
     }
@@ -290,6 +294,25 @@ impl Index {
         format!(
             "<nearhop.Index of {vectors} vectors: dim={dim}, metric='{metric}', recall={recall}, storage='{storage}'>"
         )
+    }
+
+    /// `search` under an audit of its own, so that no other search affects it.
+    #[pyo3(signature = (queries, k, *, ef, exact, threads))]
+    fn _search_isolated<'py>(
+        &self,
+        queries: &Bound<'py, PyAny>,
+        k: usize,
+        ef: Option<Count>,
+        exact: bool,
+        threads: Option<Count>,
+    ) -> PyResult<KeysAndDistances<'py>> {
+        let (py, queries) = (queries.py(), Vectors::new(queries, self.core.dim())?);
+        let options = Search { effort: effort(ef, None, exact)?, threads: thread_count(threads)?, ..Search::default() };
+        let values = queries.values()?;
+        let found = watched(py, |watch| {
+            self.core.search_isolated(values, k, &Search { stop: Some(&|| watch.should_stop()), ..options })
+        })?;
+        queries.shape.keys_and_distances(py, found)
     }
 
     /// The bytes that `save` would write.

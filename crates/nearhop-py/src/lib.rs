@@ -27,7 +27,7 @@ mod _native {
     use crate::{
         cluster::{Manifest, ShardDraft, ShardPlan, answer_visit},
         error::CorruptIndexError,
-        filter::Filter,
+        filter::{Filter, is_one_per_query},
         hnswlib::{read_hnswlib, replace_file, write_hnswlib},
         index::{Index, index_from_bytes},
         shards::ShardedIndex,

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arguments::{Count, thread_count};
-use crate::filter::Eligible;
+use crate::filter::{Eligible, is_one_per_query};
 use crate::index::{as_dict, detached};
 use crate::interrupt::watched;
 use crate::vectors::{KeysAndDistances, Vectors};
@@ -53,10 +53,20 @@ pub fn evaluation<'py>(
     py: Python<'py>,
     queries: Option<&Bound<'py, PyAny>>,
     dim: usize,
-    measure: impl FnOnce(Option<&[f32]>) -> nearhop::Result<Evaluation> + Send,
+    effort: Effort,
+    allow: Option<&Bound<'py, PyAny>>,
+    deny: Option<&Bound<'py, PyAny>>,
+    measure: impl FnOnce(Option<&[f32]>, &Search) -> nearhop::Result<Evaluation> + Send,
 ) -> PyResult<Bound<'py, PyAny>> {
     let queries = queries.map(|queries| Vectors::new(queries, dim)).transpose()?;
+    if queries.is_none() && [allow, deny].into_iter().flatten().any(is_one_per_query) {
+        return Err(PyValueError::new_err("a filter for each query needs the queries"));
+    }
+    let eligible = Eligible::new(allow, deny, queries.as_ref().map_or(0, |queries| queries.shape.rows()))?;
     let values = queries.as_ref().map(Vectors::values).transpose()?;
-    let figures = as_dict(py, &detached(py, || measure(values))?)?;
-    py.import("nearhop._evaluation")?.getattr("Evaluation")?.call((), Some(figures.cast()?))
+    let measured = watched(py, |watch| {
+        let stop = || watch.should_stop();
+        eligible.apply(|filter| measure(values, &Search { effort, filter, threads: None, stop: Some(&stop) }))
+    })?;
+    py.import("nearhop._evaluation")?.getattr("Evaluation")?.call((), Some(as_dict(py, &measured)?.cast()?))
 }

@@ -123,10 +123,10 @@ impl ShardedIndex {
         search_radius(&self.core, query, radius, effort(ef, recall, exact)?, &Eligible::new(allow, deny, 1)?)
     }
 
-    /// As `Index.evaluate`. Stored vectors are not hidden from their own walks, so real queries are a fairer test.
+    /// As `Index.evaluate`.
     #[pyo3(
-        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None),
-        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None)"
+        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None, allow=None, deny=None),
+        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None, allow=None, deny=None)"
     )]
     fn evaluate<'py>(
         &self,
@@ -135,9 +135,13 @@ impl ShardedIndex {
         k: Count,
         ef: Option<Count>,
         recall: Option<f64>,
+        allow: Option<&Bound<'py, PyAny>>,
+        deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (k, effort) = (k.get("k")?, effort(ef, recall, false)?);
-        evaluation(py, queries, self.core.dim(), |queries| self.core.evaluate(queries, k, effort))
+        evaluation(py, queries, self.core.dim(), effort, allow, deny, |queries, options| {
+            self.core.evaluate_with(queries, k, options)
+        })
     }
 
     /// The stored vector of one key, or the vectors of many. A missing key raises KeyError.

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-use crate::keys::key_array;
+use crate::keys::{key_array, key_list};
 
 /// Whether the caller gave one item or many rows. Results take the same form.
 #[derive(Clone, Copy)]
@@ -35,6 +35,11 @@ impl Shape {
     }
 
     pub fn keys_and_distances(self, py: Python<'_>, found: Neighbours) -> PyResult<KeysAndDistances<'_>> {
+        if found.lengths.iter().any(|&length| length != found.k) {
+            let columns =
+                (found.lengths.into_pyarray(py), key_list(py, &found.keys)?, found.distances.into_pyarray(py));
+            return py.import("nearhop._masked")?.call_method1("masked_rows", columns)?.extract();
+        }
         Ok((key_array(py, &found.keys, self, found.k)?, self.array(py, found.distances, found.k)?))
     }
 }

@@ -1,7 +1,7 @@
 //! A fast HNSW nearest-neighbour index that meets the recall you ask for.
 //!
-//! There is no capacity to declare, no training step and no `ef` to guess: the index measures itself against exact
-//! search as it grows, and each search does as much work as its recall target needs.
+//! There is no capacity to declare, no training step and no `ef` to guess: the index audits the queries that it is
+//! sent, and each search does as much work as its recall target needs.
 //!
 //! ```
 //! use nearhop::{Index, Key, Metric};
@@ -29,24 +29,29 @@ mod crew;
 mod distance;
 mod error;
 mod file;
+mod filter;
 mod graph;
 mod hnsw;
 mod index;
 mod lock;
 mod memory;
+mod recall;
+mod search;
 mod settings;
 mod shards;
 mod simd;
+mod state;
 mod store;
 
 pub use crew::Progress;
 pub use error::{Error, Result};
 pub use file::replace_file;
-pub use index::{
-    Add, CodeStats, Curve, Effort, Evaluation, Filter, Index, KeySet, LayerStats, Memory, Neighbours, Point, Search,
-    Stats, StorageLoss, Topology, TopologyNode, Work,
-};
+pub use filter::{Filter, KeySet};
+pub use index::{Add, CodeStats, Index, LayerStats, Memory, Stats, StorageLoss, Topology, TopologyNode};
+pub use recall::{Evaluation, ObservedRecall};
+pub use search::{Effort, Found, Neighbours, Search, Work};
 pub use settings::{Design, MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS, Metric, Rule, Settings, Storage};
 pub use shards::*;
 pub use simd::instruction_set;
+pub use state::{Curve, Point};
 pub use store::Key;

@@ -122,10 +122,10 @@ fn the_recall_target_holds_and_regions_save_visits() {
         let shards: Vec<Index> = (0..8).map(|shard| manifest.load_shard(&folder, shard, false).unwrap()).collect();
         let (options, mut visited) = (with(Effort::Ef(20), None), 0);
         let remote = manifest.scatter(&queries, 10, &options, |visits| {
-            let ask = |Visit { shard, effort, rows }: &Visit| {
+            let ask = |Visit { shard, effort, rows, .. }: &Visit| {
                 visited += rows.len();
                 let queries: Vec<f32> = rows.iter().flat_map(|row| &queries[row * DIM..][..DIM]).copied().collect();
-                Answer::find(&shards[*shard], &queries, 10, &with(*effort, None))
+                Answer::find(&shards[*shard], &queries, 10, *effort, &Search::default())
             };
             visits.iter().map(ask).collect()
         });

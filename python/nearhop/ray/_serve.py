@@ -13,15 +13,20 @@ import ray.data
 from numpy.typing import ArrayLike, NDArray
 
 from nearhop._arrays import as_float32
-from nearhop._native import Index, Manifest, answer_visit
+from nearhop._native import Index, Manifest, answer_visit, is_one_per_query
 from nearhop.ray._cluster import cores_by_node, init, shared_folder
 from nearhop.ray._tables import Source, as_dataset, list_column, matrix, vector_column
 
 # A call is tried this many more times while its actor restarts. With no limit, a call that kills actors never ends.
 _RETRIES = 10
 
-# A shard's number, its (ef, recall, exact), and the rows of its queries.
-_Visit = tuple[int, Any, NDArray[Any]]
+# A shard's number, how hard it must try, and the rows of its queries.
+_Visit = tuple[int, str, NDArray[Any]]
+
+
+def _select(rows: NDArray[Any], queries: NDArray[np.float32], filters: Iterable[Any]) -> list[Any]:
+    """Return the queries of these rows, then their part of each filter."""
+    return [queries[rows], *([sets[row] for row in rows] if is_one_per_query(sets) else sets for sets in filters)]
 
 
 class ShardHolder:
@@ -35,9 +40,13 @@ class ShardHolder:
         for number in set(numbers) - self._shards.keys():
             self._shards[number] = self._manifest.load_shard(self._folder, number, self._mmap)
 
-    def answer(self, visits: list[_Visit], queries: NDArray[np.float32], k: int, allow: Any, deny: Any) -> list[Any]:
+    def answer(self, visits: list[_Visit], k: int, queries: NDArray[np.float32], *filters: Any) -> list[Any]:
         self.load(shard for shard, _, _ in visits)
-        return [answer_visit(self._shards[shard], queries[rows], k, how, allow, deny) for shard, how, rows in visits]
+        answers = []
+        for shard, effort, rows in visits:
+            own, allow, deny = _select(rows, queries, filters)
+            answers.append(answer_visit(self._shards[shard], own, k, effort, allow, deny))
+        return answers
 
 
 def serve(path: str | os.PathLike[str], *, actors: int | None = None, mmap: bool = False) -> "Server":
@@ -82,7 +91,7 @@ class Server:
         allow: Any = None,
         deny: Any = None,
     ) -> tuple[NDArray[Any], NDArray[np.float32]]:
-        """As `ShardedIndex.search`. A call costs a round trip or two, so give it many queries."""
+        """As `ShardedIndex.search`. A call costs at least one round trip, so give it many queries."""
         if not self.actors:
             raise ValueError("the server is closed")
         queries = as_float32(queries)
@@ -93,7 +102,7 @@ class Server:
 
         return self._manifest.scatter(ask, queries, k, ef, recall, exact, allow, deny)
 
-    def _ask(self, visits: list[_Visit], queries: NDArray[np.float32], *request: Any) -> list[Any]:
+    def _ask(self, visits: list[_Visit], queries: NDArray[np.float32], k: int, *filters: Any) -> list[Any]:
         """Send each actor its visits, with only the queries that they need."""
         by_actor: dict[int, list[_Visit]] = defaultdict(list)
         for visit in visits:
@@ -102,7 +111,7 @@ class Server:
         for actor, own in by_actor.items():
             needed = np.unique(np.concatenate([rows for _, _, rows in own]))
             renumbered = [(shard, how, np.searchsorted(needed, rows)) for shard, how, rows in own]
-            calls.append(self.actors[actor].answer.remote(renumbered, queries[needed], *request))
+            calls.append(self.actors[actor].answer.remote(renumbered, k, *_select(needed, queries, filters)))
         answers = dict(zip(by_actor, map(iter, ray.get(calls)), strict=True))
         return [next(answers[shard % len(self.actors)]) for shard, _, _ in visits]
 
@@ -138,6 +147,10 @@ class Server:
             return batch.append_column(into[1], list_column(distances, pa.float32()))
 
         return dataset.map_batches(add_neighbours, batch_size=batch_size, batch_format="pyarrow")
+
+    def stats(self) -> dict[str, Any]:
+        """Return `observed_recall`, as `Index.stats` does. Each copy of this handle audits its own searches."""
+        return {"observed_recall": self._manifest.observed_recall()}
 
     def close(self) -> None:
         """Stop the actors."""

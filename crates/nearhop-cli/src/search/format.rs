@@ -38,12 +38,8 @@ impl Answer<'_> {
 
 impl Format {
     pub(super) fn render(self, queries: &Vectors, neighbours: &Neighbours) -> Result<Vec<u8>> {
-        // By position, since a query without any eligible neighbour still has its line.
-        let answers = (0..queries.len()).map(|row| {
-            let span = row * neighbours.k..(row + 1) * neighbours.k;
-            let query = queries.first_row + row as u64;
-            Answer { query, keys: &neighbours.keys[span.clone()], distances: &neighbours.distances[span] }
-        });
+        let rows = neighbours.rows().zip(queries.first_row..);
+        let answers = rows.map(|((keys, distances), query)| Answer { query, keys, distances });
         let mut out = Vec::new();
         match self {
             Self::Jsonl => {

@@ -51,14 +51,15 @@ fn target(bench: &Bench, build: &Build) -> String {
     let recall = format::recall(accuracy.recall);
     if accuracy.recall + accuracy.recall_margin < goal - TARGET_SLACK {
         return format!(
-            "With no ef given, recall is {recall}, short of the target of {goal}. If your queries are unlike your data, \
-             calibrate the index on some of them with tune(queries)."
+            "With no ef given, recall against the original vectors is {recall}, short of the target of {goal}."
         );
     }
     let pace = match build.target_ef {
         Some(ef) => {
             let speed_up = format::times(bench.exact.timing.seconds() / build.target.timing.seconds());
-            format!("chooses ef {ef}, and gets recall {recall} at {speed_up} the speed of an exact scan")
+            format!(
+                "gives a typical query a beam of {ef}, and gets recall {recall} at {speed_up} the speed of an exact scan"
+            )
         }
         None => format!("scans, as it expects nothing better of the graph here, and gets recall {recall}"),
     };
@@ -156,7 +157,7 @@ mod tests {
             ("a larger ef", bench_with([0.9, 0.97], 5.0, |_| ())),
             ("try 256, not 200", bench_with([0.9, 0.995], 5.0, |_| ())),
             ("search exactly", bench_with([0.9, 0.995], 0.5, |_| ())),
-            ("tune(queries)", bench_with([1.0; 2], 5.0, |bench| bench.builds[0].target.accuracy.recall = 0.8)),
+            ("short of the target", bench_with([1.0; 2], 5.0, |bench| bench.builds[0].target.accuracy.recall = 0.8)),
             ("hard for any index", bench_with([1.0; 2], 5.0, |bench| bench.difficulty.relative_contrast = 1.2)),
             ("copies", bench_with([1.0; 2], 5.0, |bench| bench.difficulty.relative_contrast = f64::INFINITY)),
             (

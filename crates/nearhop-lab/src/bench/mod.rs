@@ -7,7 +7,8 @@ use nearhop::{Effort, Index, MAX_EF, Metric, Result, Settings, Stats};
 use serde::Serialize;
 
 use crate::{
-    Dataset, Difficulty, Environment, Measurement, Scaling, Spread, Status, Workload, ensure, inspect::links_per_node,
+    Dataset, DefaultSearch, Difficulty, Environment, Measurement, Scaling, Spread, Status, Workload,
+    default_search::blends, ensure, inspect::links_per_node,
 };
 
 /// The automatic sweep goes on until it has this many points and this recall, or the target if that is higher.
@@ -51,10 +52,12 @@ pub struct Build {
     pub bytes_per_vector: f64,
     /// Against the float32 vector alone.
     pub times_raw: f64,
-    /// The ef that the index chooses for its recall target; `None` if it chooses to scan.
+    /// The beam of a typical query at the recall target; `None` if the index chooses to scan.
     pub target_ef: Option<usize>,
-    /// A search with no ef given.
+    /// A search with no ef given, once its audit has settled.
     pub target: Measurement,
+    #[serde(flatten)]
+    pub default_search: DefaultSearch,
     pub sweep: Vec<SweepPoint>,
     pub stats: Stats,
 }
@@ -137,12 +140,17 @@ impl Build {
         let bytes_per_vector = stats.memory.total() as f64 / stats.vectors as f64;
         let sweep = sweep(workload, &index, efs, status)?;
         status("Timing the recall target");
+        let blends = blends(&index.keys(), |keys| index.get(keys), stats.metric, index.settings().seed)?;
+        let evaluate = |queries: Option<&[f32]>| index.evaluate(queries, workload.k, Effort::Target);
+        let default_search = DefaultSearch::measure(Some(&workload.data.queries), &blends, evaluate)?;
+        workload.settle_audit(&index)?;
         Ok(Self {
             build_seconds,
             links_per_node: links_per_node(&stats),
             bytes_per_vector,
             times_raw: bytes_per_vector / (size_of::<f32>() * stats.dim) as f64,
-            target_ef: index.ef_for(workload.k, stats.recall),
+            target_ef: default_search.evaluation.as_ref().and_then(|usual| usual.ef),
+            default_search,
             target: workload.measure(&index, Effort::Target)?,
             sweep: split_speed_ups(sweep, stats.vectors as f64, scan_seconds),
             stats,

@@ -13,6 +13,7 @@ impl Describe for Bench {
         self.describe_builds(&mut report);
         for build in &self.builds {
             self.describe_sweep(build, &mut report);
+            build.default_search.describe(false, &mut report);
         }
         self.describe_crossover(&mut report);
         report.heading("Advice");
@@ -98,7 +99,7 @@ impl Bench {
         let rows = build.sweep.iter().map(|point| search_row(count(point.ef), &point.measured));
         report.table(header, rows.chain([search_row(chosen, &build.target)]));
         report.text(format!(
-            "* The index's own choice for its recall target of {}. Queries/s is the median of the timed passes ({}), \
+            "* The default search at its recall target of {}, where each query has a beam of its own. Queries/s is the median of the timed passes ({}), \
              and the spread is half their range. Counts are per query.",
             build.stats.recall, self.repeats
         ));

@@ -19,6 +19,8 @@ const OUTLIER: f32 = 25.0;
 /// The sample rows whose neighbourhoods are measured, and the size of those.
 const PROBES: usize = 128;
 const NEIGHBOURS: usize = 20;
+/// A neighbour within this share of their squared radius is a near copy.
+const NEAR_COPY: f32 = 0.05;
 /// Near neighbours are alike in the dropped components too, so their errors do not average out over more than this.
 const MOST_RESIDUAL_DIMS: f32 = 32.0;
 /// What a walk spends on a node apart from its code, in cache lines.
@@ -111,8 +113,11 @@ fn neighbourhoods(sample: MatRef<f32>) -> (f32, f32) {
         let mut distances: Vec<f32> = dots.col_as_slice(probe).iter().zip(&norms).map(distance).collect();
         distances.swap_remove(probe);
         let (nearer, &mut radius, _) = distances.select_nth_unstable_by(NEIGHBOURS, f32::total_cmp);
-        let spread: f32 = nearer.iter().map(|distance| (radius / distance).ln()).sum();
-        ((2.0 * NEIGHBOURS as f32 / spread).min(sample.nrows() as f32), radius)
+        // Near copies would make the data seem to have few dimensions, and coarse codes seem enough.
+        let distinct = || nearer.iter().filter(|&&distance| distance >= NEAR_COPY * radius);
+        let spread: f32 = distinct().map(|distance| (radius / distance).ln()).sum();
+        let dims = 2.0 * distinct().count().max(1) as f32 / spread;
+        (dims.min(sample.nrows() as f32), radius)
     };
     let (dims, radii) = (0..dots.ncols()).map(measure).unzip();
     (median(dims).max(1.0), median(radii))

@@ -74,6 +74,11 @@ pub struct Query {
 }
 
 impl Query {
+    /// Its squared norm after centring, and the part of that which the projection lost. None if it was never made.
+    pub fn norms(&self) -> Option<(f32, f32)> {
+        (!self.values.is_empty()).then_some((self.norm, self.residual))
+    }
+
     fn resize(&mut self, lines: usize) {
         self.values.resize(2 * lines, Line::ZERO);
     }
@@ -110,6 +115,11 @@ impl Codec {
             query.residual = (query.norm - simd::dot(projected, projected)).max(0.0);
         }
         (projected, queries)
+    }
+
+    /// For a query made for [`Form::Dot`].
+    pub fn dot_with_mean(&self, query: &Query) -> f32 {
+        query.offset + query.weight * self.mean_norm
     }
 
     /// A query for each prepared vector.

@@ -8,9 +8,9 @@ use super::container::Reader;
 use crate::codes::{Codec, Codes, Shape};
 use crate::error::verify;
 use crate::graph::{Graph, Layer, MAX_LEVEL, Tree};
-use crate::index::State;
 use crate::memory::{BLOCK, Line, Mapped};
 use crate::simd::{PANEL, Panel};
+use crate::state::State;
 use crate::store::{Format, Keys, Vectors};
 use crate::{Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings};
 

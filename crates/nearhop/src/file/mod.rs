@@ -14,7 +14,7 @@ pub use replace::replace_file;
 use serde::{Deserialize, Serialize};
 
 use crate::codes::Shape;
-use crate::index::{Calibration, History};
+use crate::state::{Calibration, History};
 use crate::{Index, Result, Settings};
 
 /// Everything about an index that is not a table.

@@ -8,8 +8,8 @@ use super::Description;
 use super::container::Writer;
 use crate::Key;
 use crate::graph::NO_PARENT;
-use crate::index::State;
 use crate::memory::BLOCK;
+use crate::state::State;
 
 /// The state must have no removed node left in its graph.
 pub fn write(state: &State, out: impl Write) -> io::Result<()> {

@@ -35,16 +35,42 @@ impl Entry {
     }
 }
 
+/// How many admitted nodes a beam keeps: the nearest `least`, and up to `most` that are about as near as its k-th.
+#[derive(Clone, Copy, Default)]
+pub struct Width {
+    pub least: usize,
+    pub most: usize,
+    /// At most `least`.
+    pub k: usize,
+    /// "About as near" is within this share of the way from `origin` to the k-th distance, beyond that distance.
+    pub slack: f32,
+    pub origin: f32,
+}
+
+impl Width {
+    /// The paper's `ef`.
+    pub fn fixed(ef: usize) -> Self {
+        Self { least: ef, most: ef, k: ef, slack: 0.0, origin: 0.0 }
+    }
+
+    fn is_fixed(&self) -> bool {
+        self.least == self.most
+    }
+}
+
 /// The nearest nodes found so far, in order: the paper's candidates C and results W in one list.
+///
+/// Rejected nodes stay only while an admitted one at their distance would.
 #[derive(Default)]
 pub struct Beam {
     groups: Vec<Group>,
     /// Scratch for [`Self::offer_all`].
     distances: Vec<f32>,
     len: usize,
-    /// How many admitted nodes it keeps. Rejected ones stay only while they are nearer than the last of those.
-    width: usize,
+    width: Width,
     admitted: usize,
+    /// Only a nearer node can enter. It never grows.
+    bound: f32,
     /// Every entry in the groups before this one is expanded.
     cursor: usize,
     /// The unexpanded entries from that group on, as bits, if they are known.
@@ -52,17 +78,30 @@ pub struct Beam {
 }
 
 impl Beam {
-    pub fn reset(&mut self, width: usize) {
+    pub fn reset(&mut self, width: Width) {
         self.groups.clear();
-        self.groups.resize(width.div_ceil(GROUP), EMPTY);
-        (self.len, self.width, self.admitted, self.cursor) = (0, width, 0, 0);
+        self.groups.resize(width.least.div_ceil(GROUP), EMPTY);
+        self.width = width;
+        self.bound = f32::INFINITY;
+        (self.len, self.admitted, self.cursor) = (0, 0, 0);
         self.open = None;
     }
 
+    /// A full beam of these distances and nodes, which are in order.
+    pub fn of(nearest: &[(f32, u32)], width: usize) -> Self {
+        let nearest = &nearest[..nearest.len().min(width)];
+        let mut groups = vec![EMPTY; nearest.len().div_ceil(GROUP)];
+        for (entry, &(distance, node)) in groups.iter_mut().flat_map(|group| &mut group.0).zip(nearest) {
+            *entry = Entry::pack(distance, node, 0);
+        }
+        let len = nearest.len();
+        Self { groups, len, admitted: len, width: Width::fixed(width), bound: f32::NEG_INFINITY, ..Self::default() }
+    }
+
     pub fn copy_from(&mut self, other: &Beam) {
-        self.groups.clone_from(&other.groups);
-        (self.len, self.width, self.admitted, self.cursor) = (other.len, other.width, other.admitted, other.cursor);
-        self.open = None;
+        let mut groups = std::mem::take(&mut self.groups);
+        groups.clone_from(&other.groups);
+        *self = Self { groups, distances: std::mem::take(&mut self.distances), open: None, ..*other };
     }
 
     /// Scores `nodes`, none of which it has seen, and offers them.
@@ -81,26 +120,58 @@ impl Beam {
 
     #[inline]
     pub fn offer(&mut self, nodes: &[u32], distances: &[f32], admit: Admit) {
-        let bound = if self.is_full() { self.entry(self.len - 1).distance() } else { f32::INFINITY };
+        let limit = self.len + nodes.len();
+        let limit = if admit.is_some() { limit } else { limit.min(self.width.most) };
+        if self.groups.len() * GROUP < limit {
+            self.groups.resize(limit.div_ceil(GROUP), EMPTY);
+        }
         let changed;
         if let Some(admit) = admit {
-            let limit = self.len + nodes.len();
-            self.groups.resize(self.groups.len().max(limit.div_ceil(GROUP)), EMPTY);
-            (self.len, changed) = simd::insert_below(&mut self.groups, self.len, limit, distances, bound, |at| {
+            (self.len, changed) = simd::insert_below(&mut self.groups, self.len, limit, distances, self.bound, |at| {
                 let admitted = admit(nodes[at]);
                 self.admitted += usize::from(admitted);
                 Entry::pack(distances[at], nodes[at], if admitted { 0 } else { REJECTED })
             });
-            while self.admitted > self.width || self.is_full() && !self.entry(self.len - 1).is_admitted() {
-                self.len -= 1;
-                self.admitted -= usize::from(self.entry(self.len).is_admitted());
-            }
         } else {
             let entry = |at: usize| Entry::pack(distances[at], nodes[at], 0);
-            (self.len, changed) = simd::insert_below(&mut self.groups, self.len, self.width, distances, bound, entry);
+            (self.len, changed) = simd::insert_below(&mut self.groups, self.len, limit, distances, self.bound, entry);
             self.admitted = self.len;
         }
+        if self.is_full() && changed != usize::MAX {
+            self.narrow();
+        }
         (self.cursor, self.open) = (self.cursor.min(changed), None);
+    }
+
+    /// Drops the entries that its width no longer covers, and tightens the bound.
+    #[inline]
+    fn narrow(&mut self) {
+        let radius = self.radius();
+        loop {
+            let last = self.entry(self.len - 1);
+            let others = self.admitted - usize::from(last.is_admitted());
+            if others < if last.distance() > radius { self.width.least } else { self.width.most } {
+                let bound = if self.admitted < self.width.most { radius.max(last.distance()) } else { last.distance() };
+                self.bound = self.bound.min(bound);
+                return;
+            }
+            self.len -= 1;
+            self.admitted = others;
+        }
+    }
+
+    /// The distance up to which a full beam keeps more than its least.
+    #[inline]
+    fn radius(&self) -> f32 {
+        let Width { k, slack, origin, .. } = self.width;
+        if self.width.is_fixed() {
+            return f32::NEG_INFINITY;
+        }
+        let kth = match self.rejected() {
+            0 => self.distance(k - 1),
+            _ => self.nearest().nth(k - 1).map_or(f32::INFINITY, |(_, distance)| distance),
+        };
+        kth + slack * (kth - origin).abs()
     }
 
     /// The nearest entries that are not yet expanded, as positions for [`Self::node`] and [`Self::expand`].
@@ -156,7 +227,7 @@ impl Beam {
     }
 
     pub fn is_full(&self) -> bool {
-        self.admitted == self.width
+        self.admitted >= self.width.least
     }
 
     #[inline]

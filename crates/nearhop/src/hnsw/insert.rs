@@ -12,7 +12,7 @@ use std::ops::Range;
 use rand::Rng;
 
 use super::select::Selector;
-use super::{Beam, Course, Own, Relinks, Space, interleave};
+use super::{Beam, Course, Own, Relinks, Space, Width, interleave};
 use crate::crew::Crew;
 use crate::graph::{Graph, MAX_LEVEL};
 use crate::{Result, Rule};
@@ -58,7 +58,16 @@ impl<S: Space> Linker<'_, S> {
         let present = |node| !graph.removed.contains(node);
         let admit = (!graph.removed.is_empty()).then_some(&present as _);
         let tuned = rule == Rule::Tuned;
-        let course = Course { graph, ef, level: 0, admit, tuned, hasty: tuned, own: Own::None };
+        let course = Course {
+            graph,
+            width: Width::fixed(ef),
+            level: 0,
+            upper_ef: 1,
+            admit,
+            tuned,
+            hasty: tuned,
+            own: Own::None,
+        };
         let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
         let mut probes = space.probes(&nodes[part.clone()]);
         let mut newcomers: Vec<_> = part.clone().map(|at| Newcomer::new(nodes[at], levels[at])).collect();
@@ -91,7 +100,7 @@ impl<S: Space> Linker<'_, S> {
             }
             newcomer.nearest = candidates.nearest().take(PARENTS_TRIED).map(|(node, _)| node).collect();
             for new_layer in graph.upper.len() + 1..=levels[at] {
-                candidates.reset(ef);
+                candidates.reset(Width::fixed(ef));
                 candidates.offer_all(space, probe, &earlier(new_layer), None);
                 newcomer.links[new_layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
             }

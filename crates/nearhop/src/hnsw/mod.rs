@@ -8,7 +8,7 @@ mod select;
 mod visited;
 mod walk;
 
-pub use beam::{Admit, Beam};
+pub use beam::{Admit, Beam, Width};
 pub use insert::{Linker, Newcomer, draw_level};
 pub use repair::Sweep;
 pub use select::Relinks;

@@ -12,6 +12,13 @@ const HUB_SHARE: f32 = 0.85;
 /// ...so it covers only those that are this much closer to it.
 const HUB_SLACK: f32 = 2.0;
 
+/// Near copies of a node do not cover each other, and would take all its links. Candidates count as such within this
+/// share of the way from the nearest to the farthest, and leave the others all but one place in so many...
+const NEAR_COPY: f32 = 0.2;
+const PLACES_PER_NEAR_COPY: usize = 4;
+/// ...or all but this many. In a few dimensions every good link is that near, and there are about so many.
+const LEAST_NEAR_COPIES: usize = 6;
+
 /// Candidates are taken up this many at a time, since the nearest often fill the row.
 const WINDOW: usize = 72;
 
@@ -36,13 +43,21 @@ impl<'a, S: Space> Selector<'a, S> {
     }
 
     /// Up to `limit` links among `candidates`, which come nearest first.
-    pub fn select(&mut self, mut candidates: impl Iterator<Item = (u32, f32)>, limit: usize, exact: bool) -> Vec<u32> {
+    pub fn select(
+        &mut self,
+        mut candidates: impl DoubleEndedIterator<Item = (u32, f32)> + Clone,
+        limit: usize,
+        exact: bool,
+    ) -> Vec<u32> {
         if self.rule == Rule::Nearest {
             return candidates.take(limit).map(|(node, _)| node).collect();
         }
         self.kept.resize_with(self.kept.len().max(limit), Default::default);
         self.nodes.clear();
         self.distances.clear();
+        let near_copy = self.near_copy_distance(candidates.clone());
+        let others = candidates.clone().rev().take(limit).take_while(|one| one.1 >= near_copy).count();
+        let most_near_copies = (limit - others).max(limit / PLACES_PER_NEAR_COPY).max(LEAST_NEAR_COPIES);
         let mut kept = 0;
         while kept < limit {
             for (node, distance) in candidates.by_ref().take(WINDOW) {
@@ -56,6 +71,13 @@ impl<'a, S: Space> Selector<'a, S> {
             }
             (0..kept).for_each(|link| self.drop_covered(link, kept, None));
             while kept < limit.min(self.nodes.len()) {
+                if kept >= most_near_copies && self.distances[kept] < near_copy {
+                    let end =
+                        kept + self.distances[kept..].iter().take_while(|&&distance| distance < near_copy).count();
+                    self.nodes.drain(kept..end);
+                    self.distances.drain(kept..end);
+                    continue;
+                }
                 kept += 1;
                 if kept < limit {
                     self.space.aim(&mut self.kept[kept - 1].0, self.nodes[kept - 1], exact);
@@ -64,6 +86,12 @@ impl<'a, S: Space> Selector<'a, S> {
             }
         }
         self.nodes[..kept].to_vec()
+    }
+
+    /// The distance below which candidates are near copies of their node.
+    fn near_copy_distance(&self, mut candidates: impl DoubleEndedIterator<Item = (u32, f32)>) -> f32 {
+        let ends = candidates.next().zip(candidates.next_back()).filter(|_| self.rule == Rule::Tuned);
+        ends.map_or(0.0, |((_, nearest), (_, farthest))| nearest + NEAR_COPY * (farthest - nearest))
     }
 
     /// Up to `limit` links for `node` among `candidates`, which come in any order.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::patience::Patience;
 use super::visited::Visited;
-use super::{Admit, Beam, Space};
+use super::{Admit, Beam, Space, Width};
 use crate::graph::Graph;
 
 /// The most nodes that are expanded in a step.
@@ -18,31 +18,33 @@ const LANES: usize = 3;
 #[derive(Clone, Copy)]
 pub struct Course<'a> {
     pub graph: &'a Graph,
-    /// The beam on layers up to `level`. Above it the walk is greedy.
-    pub ef: usize,
+    /// The beam on layers up to `level`.
+    pub width: Width,
     pub level: usize,
+    /// The beam above `level`. At 1, the descent is greedy.
+    pub upper_ef: usize,
     pub admit: Admit<'a>,
     /// Start from all of a small upper layer and expand several nodes at once. Otherwise walk just as the paper does.
     pub tuned: bool,
     /// End a layer's search once [`Patience`] runs out.
     pub hasty: bool,
-    pub own: Own,
+    pub own: Own<'a>,
 }
 
 /// What to do about the node of a query that is itself in the graph.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Own {
+pub enum Own<'a> {
     #[default]
     None,
-    /// Treat it as absent.
-    Hidden(u32),
+    /// Treat it and its near copies as absent.
+    Hidden(&'a [u32]),
     /// Start from it, with no descent.
     Start(u32),
 }
 
 impl<'a> Course<'a> {
-    fn on(&self, layer: usize) -> (usize, Admit<'a>) {
-        if layer > self.level { (1, None) } else { (self.ef, self.admit) }
+    fn on(&self, layer: usize) -> (Width, Admit<'a>) {
+        if layer > self.level { (Width::fixed(self.upper_ef), None) } else { (self.width, self.admit) }
     }
 }
 
@@ -68,10 +70,11 @@ impl Walk {
             Own::Start(node) if course.level == 0 => (0, std::slice::from_ref(node)),
             _ => course.graph.entrances(course.level, course.tuned),
         };
-        self.visited.reset(course.graph.slots(), course.ef);
+        self.visited.reset(course.graph.slots(), course.width.most);
         self.beam.reset(course.on(layer).0);
         (self.layer, self.scored, self.fetching) = (layer, 0, 0);
-        if layer > course.level && !matches!(course.own, Own::Hidden(node) if entrances.contains(&node)) {
+        let hides_one = matches!(course.own, Own::Hidden(nodes) if nodes.iter().any(|node| entrances.contains(node)));
+        if layer > course.level && !hides_one {
             self.beam.offer_all(space, probe, entrances, None);
             self.scored = entrances.len();
             // Having scored the whole layer, the walk has nothing left to find on it.
@@ -87,7 +90,7 @@ impl Walk {
     pub fn step<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) -> bool {
         let fetched = self.fetching..self.visited.order().len();
         let stride = match course.tuned {
-            true => stride(self.patience.reach().min(course.ef)),
+            true => stride(self.patience.reach().min(self.beam.admitted().max(course.width.least))),
             false => usize::from(fetched.is_empty()),
         };
         let (mut rows, mut expanded) = ([(&[][..], 0); MOST_STRIDE], 0);
@@ -146,11 +149,14 @@ impl Walk {
     fn seed(&mut self, course: &Course) {
         self.beam.reset(course.on(self.layer).0);
         self.depth = 0;
-        self.patience =
-            if course.hasty { Patience::new(course.ef, course.graph.m()) } else { Patience::endless(course.ef) };
+        self.patience = if course.hasty {
+            Patience::new(course.width.most, course.graph.m())
+        } else {
+            Patience::endless(course.width.most)
+        };
         self.visited.clear();
-        if let Own::Hidden(node) = course.own {
-            self.visited.visit(&[node]);
+        if let Own::Hidden(nodes) = course.own {
+            self.visited.visit(nodes);
         }
         self.fetching = self.visited.order().len();
         self.visited.visit(&self.nodes);

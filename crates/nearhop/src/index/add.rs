@@ -7,12 +7,12 @@ use rand::seq::SliceRandom;
 
 use super::Index;
 use super::round::ROUND_ROWS;
-use super::state::Purpose;
 use super::write::Writer;
 use crate::codes::Codes;
 use crate::crew::{Crew, Progress};
 use crate::error::require;
 use crate::memory::Rows;
+use crate::state::Purpose;
 use crate::{Error, Key, MAX_VECTORS, Result};
 
 /// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
@@ -124,11 +124,10 @@ impl Writer<'_, '_> {
             rows.shuffle(&mut self.turn.read().random(Purpose::Order));
         }
         let overridden = keys.len() - rows.len();
-        let held_back = self.turn.read().rows_to_hold_back(rows.len());
-        let (held_back, mut rest) = rows.split_at_mut(held_back);
+        let mut rest = &mut rows[..];
         while !rest.is_empty() {
             if self.turn.read().has_outgrown_calibration() {
-                self.calibrate(&[], true)?;
+                self.calibrate(true)?;
             }
             let size = self.turn.read().nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
             let wave;
@@ -140,11 +139,9 @@ impl Writer<'_, '_> {
             self.add_wave(vectors, keys, wave)?;
         }
         self.keep_fitted(&[], &[])?;
-        if self.turn.read().is_stale(held_back.len()) {
-            let dim = vectors.len() / keys.len();
-            self.calibrate(&held_back.iter().map(|&row| &vectors[row * dim..][..dim]).collect::<Vec<_>>(), false)?;
+        if self.turn.read().is_stale() {
+            self.calibrate(false)?;
         }
-        self.add_wave(vectors, keys, held_back)?;
         self.crew.advance(overridden);
         // The work is done, so it is too late to stop it.
         self.crew.pulse().or(Ok(()))

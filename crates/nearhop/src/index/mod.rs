@@ -1,40 +1,25 @@
-//! The public index: keys, filters, exact search, reranking and the recall target, around the graph.
+//! The public index, and all locking between threads.
 
 mod add;
-mod calibrate;
-mod calibration;
-mod cost;
 mod derived;
-mod evaluate;
-mod exact;
-mod filter;
-mod find;
-mod geometry;
-mod nearest;
+mod measure;
 mod refit;
-mod rerank;
 mod round;
 mod search;
-mod state;
 mod stats;
-mod trial;
 mod write;
 
 use std::collections::BTreeMap;
 
 pub use add::Add;
-pub use calibration::{Calibration, Curve, Point};
-pub use evaluate::{Evaluation, STORED_QUERIES};
-pub use filter::{Filter, KeySet};
-pub use search::{Effort, Neighbours, Search, Work};
-pub use state::{History, State};
 pub use stats::{CodeStats, LayerStats, Memory, Stats, StorageLoss, Topology, TopologyNode};
-pub use trial::mean_and_error;
 use write::{Notes, Writer};
 
 use crate::crew::Crew;
 use crate::error::require;
 use crate::lock::Shared;
+use crate::recall::Auditor;
+use crate::state::{Calibration, State};
 use crate::{Error, Key, Metric, Result, Settings};
 
 /// The most bytes of metadata.
@@ -47,7 +32,9 @@ const MAX_METADATA: usize = 1 << 20;
 pub struct Index {
     dim: usize,
     metric: Metric,
+    recall: f64,
     shared: Shared<State, Notes>,
+    auditor: Auditor,
 }
 
 impl Index {
@@ -63,7 +50,8 @@ impl Index {
     }
 
     pub(crate) fn from_state(state: State) -> Self {
-        Self { dim: state.settings.dim, metric: state.settings.metric, shared: Shared::new(state) }
+        let Settings { dim, metric, recall, .. } = state.settings;
+        Self { dim, metric, recall, shared: Shared::new(state), auditor: Auditor::default() }
     }
 
     /// Reads a state with no write under way and no removed node left in it. Searches go on meanwhile.
@@ -80,6 +68,10 @@ impl Index {
             mapped.read(0..mapped.unverified().len());
             mapped.intact()
         })
+    }
+
+    pub(crate) fn calibration(&self) -> Calibration {
+        self.shared.read().calibration.clone()
     }
 
     /// The settings that it was made with.

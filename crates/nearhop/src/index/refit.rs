@@ -3,10 +3,10 @@
 use hashbrown::HashSet;
 use rand::seq::SliceRandom;
 
-use super::state::{DEFAULT_M, Purpose, State};
 use super::write::Writer;
 use crate::Result;
 use crate::codes::{Codes, Survey, survey};
+use crate::state::{DEFAULT_M, Purpose, State};
 
 /// A smaller index walks on its vectors, which are all in cache.
 const LEAST_NODES: u64 = 512;
@@ -14,8 +14,9 @@ const LEAST_NODES: u64 = 512;
 const SAMPLE_PER_DIM: usize = 8;
 const SAMPLE_ROWS: std::ops::RangeInclusive<usize> = 4096..=8192;
 const SAMPLE_VALUES: usize = 1 << 25;
-/// The codes are refitted once badly fitting vectors make up one part in this many, and are enough to pay for a fit.
-const STRANGER_PARTS: u64 = 16;
+/// The codes are refitted once the vectors that they fit badly have doubled, make up one part in this many, and are
+/// enough to pay for a fit. Such vectors are linked and searched on exact distances, which is several times slower.
+const STRANGER_PARTS: u64 = 128;
 const LEAST_STRANGERS: u64 = 256;
 /// From this intrinsic dimension, twice the links make for a faster search.
 const HARD_DIMENSION: f32 = 28.0;
@@ -30,8 +31,9 @@ impl Writer<'_, '_> {
         let added = history.added + rows.len() as u64;
         let since = added.saturating_sub(history.fitted_at);
         let unexpected = history.strangers.saturating_sub((2.0 * history.stranger_share * since as f32) as u64);
-        if size < LEAST_NODES || since < history.fitted_size && unexpected < LEAST_STRANGERS.max(size / STRANGER_PARTS)
-        {
+        let known = (history.stranger_share * history.fitted_size as f32) as u64;
+        let drifted = unexpected >= LEAST_STRANGERS.max(size / STRANGER_PARTS).max(known);
+        if size < LEAST_NODES || since < history.fitted_size && !drifted {
             return Ok(());
         }
         let (settings, mut random) = (&state.settings, state.random(Purpose::Fit));

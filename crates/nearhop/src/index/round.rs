@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::state::{Purpose, State};
 use super::write::Writer;
 use crate::hnsw::{Newcomer, draw_level};
 use crate::memory::Line;
+use crate::state::{Purpose, State};
 use crate::store::Copies;
 use crate::{Key, Result, Storage, simd};
 

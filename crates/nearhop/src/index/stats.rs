@@ -2,16 +2,18 @@
 
 use serde::Serialize;
 
-use super::state::State;
-use super::{Curve, Index};
+use super::Index;
 use crate::codes::code_dims;
 use crate::error::verify;
 use crate::graph::Graph;
+use crate::recall::ObservedRecall;
+use crate::state::{Curve, State};
 use crate::store::{Format, Keys};
 use crate::{Error, Key, Metric, Result, Settings, Storage, instruction_set};
 
 /// The shape, health, memory and measured recall of an index.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Stats {
     /// The number of keys.
     pub vectors: usize,
@@ -49,10 +51,12 @@ pub struct Stats {
     pub storage_loss: Option<StorageLoss>,
     /// Bytes by part.
     pub memory: Memory,
-    /// Recall against `ef`, as last calibrated.
+    /// Recall against a fixed `ef`, as last calibrated.
     pub curves: Vec<Curve>,
     /// Whether the calibration is on queries given to [`Index::tune`].
     pub tuned: bool,
+    /// What the audit has seen since the index was loaded or last calibrated. `None` before any audit.
+    pub observed_recall: Option<ObservedRecall>,
 }
 
 /// One layer of the graph.
@@ -142,7 +146,7 @@ pub struct TopologyNode {
 impl Index {
     /// Describes the index. This takes a pass over the graph.
     pub fn stats(&self) -> Stats {
-        self.shared.read_long(State::stats)
+        Stats { observed_recall: self.auditor.observed(), ..self.shared.read_long(State::stats) }
     }
 
     /// Fails with [`Error::Corrupt`] if an invariant or a checksum is broken, or if any vector cannot be reached.
@@ -232,6 +236,7 @@ impl State {
             },
             curves: self.calibration.curves.clone(),
             tuned: !self.tuning.is_empty(),
+            observed_recall: None,
         }
     }
 }

@@ -1,14 +1,12 @@
 //! The one writer, and what adding and removing share.
 
 use super::Index;
-use super::calibration::Calibration;
-use super::geometry::Geometry;
-use super::state::{History, State};
 use crate::crew::Crew;
 use crate::hnsw::{Linker, Sweep};
 use crate::lock::Turn;
+use crate::state::{Calibration, Geometry, History, State};
 use crate::store::{Copies, Format};
-use crate::{Key, Result, Rule};
+use crate::{Key, Result};
 
 /// The most keys removed, and slots repaired, in one step that searches wait for.
 const REMOVAL_STEP: usize = 256;
@@ -23,6 +21,7 @@ pub struct Notes {
 }
 
 pub struct Writer<'a, 'p> {
+    pub index: &'a Index,
     pub turn: Turn<'a, State, Notes>,
     pub crew: Crew<'p>,
 }
@@ -31,11 +30,6 @@ impl State {
     pub fn linker<'a>(&'a self, geometry: &'a Geometry<'a>) -> Linker<'a, Geometry<'a>> {
         let ef = self.settings.ef_construction.max(self.graph.m());
         Linker { graph: &self.graph, space: geometry, rule: self.settings.design.rule, ef }
-    }
-
-    /// Whether the graph has the tuned rule, and with it a spanning tree and the shortcuts in searching.
-    pub fn is_tuned(&self) -> bool {
-        self.settings.design.rule == Rule::Tuned
     }
 }
 
@@ -56,7 +50,7 @@ impl Index {
 
 impl<'a, 'p> Writer<'a, 'p> {
     pub fn new(index: &'a Index, crew: Crew<'p>) -> Result<Self> {
-        Ok(Self { turn: index.shared.turn()?, crew })
+        Ok(Self { index, turn: index.shared.turn()?, crew })
     }
 
     /// Brings mapped vectors into memory, where they can be changed, in rows that can also hold `incoming`.
@@ -88,7 +82,7 @@ impl<'a, 'p> Writer<'a, 'p> {
             self.sweep();
             rest = later;
         }
-        if self.turn.read().is_stale(0) { self.calibrate(&[], false) } else { Ok(()) }
+        if self.turn.read().is_stale() { self.calibrate(false) } else { Ok(()) }
     }
 
     /// Repairs as many rows as the removals so far have paid for.

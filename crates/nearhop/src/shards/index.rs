@@ -1,16 +1,17 @@
 //! A folder of shards, searched on one machine.
 
-use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::plan::shard_of;
 use super::rows::one_kind;
-use super::scatter::Merged;
-use super::{Answer, Manifest, Partition, ReachCurve, Searchable, Visit};
+use super::scatter::{Merged, Shards};
+use super::{Answer, Manifest, Partition, ReachCurve, Searchable};
 use crate::crew::Crew;
-use crate::{Effort, Error, Filter, Index, Key, Memory, Metric, Neighbours, Result, Search, Stats, Storage};
+use crate::recall::{self, Evaluation, ObservedRecall, STORED_QUERIES, TestQueries};
+use crate::search::{Batch, Depth, within_radius};
+use crate::{Effort, Error, Index, Key, Memory, Metric, Neighbours, Result, Search, Stats, Storage};
 
 /// The queries that one thread takes through the shards together. More give each shard a fuller batch.
 const PART: std::ops::RangeInclusive<usize> = 16..=1024;
@@ -18,11 +19,12 @@ const PART: std::ops::RangeInclusive<usize> = 16..=1024;
 /// A folder that [`ShardBuilder`](super::ShardBuilder) wrote, searched as one index. It cannot be changed.
 pub struct ShardedIndex {
     manifest: Manifest,
-    pub(super) shards: Vec<Index>,
+    shards: Vec<Index>,
 }
 
 /// The shape and memory of a [`ShardedIndex`].
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct ShardStats {
     /// The number of keys.
     pub vectors: usize,
@@ -40,6 +42,8 @@ pub struct ShardStats {
     pub memory: Memory,
     /// With regions, how recall grows with the shards visited.
     pub reach: Vec<ReachCurve>,
+    /// What the audit has seen of the merged answers. `None` before any audit.
+    pub observed_recall: Option<ObservedRecall>,
     /// Each shard's own figures.
     pub shards: Vec<Stats>,
 }
@@ -108,52 +112,38 @@ impl ShardedIndex {
 
     /// As [`Index::search_with`]. With regions, an `ef` is the beam in each shard that the recall target visits.
     pub fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
-        let count = self.manifest.check_request(queries, k, options)?;
-        // A scan is quickest for a whole batch, and shares it out among threads itself.
-        if options.effort == Effort::Exact || count <= *PART.start() {
-            return Ok(self.search_part(queries, k, options)?.finish(self.len()));
-        }
-        let mut pulse = |_, _| if options.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
-        let crew = Crew::new(options.threads)?.reporting(Some(&mut pulse), count);
-        // A shard chooses between a walk and a scan by the size of its batch, so that must not depend on threads.
-        let size = (4 * count.isqrt()).clamp(*PART.start(), *PART.end());
-        let caller = std::thread::current().id();
-        let parts = crew.try_map(queries.chunks(size * self.dim()).enumerate(), |(part, queries)| {
-            let filter = options.filter.map(|filter| match filter {
-                Filter::AllowEach(sets) => Filter::AllowEach(&sets[part * size..][..queries.len() / self.dim()]),
-                shared => shared,
-            });
-            let stop = options.stop.filter(|_| std::thread::current().id() == caller);
-            self.search_part(queries, k, &Search { filter, threads: Some(1), stop, ..*options })
-        })?;
-        let mut merged = Merged::new(0, k);
-        for part in parts {
-            merged.append(part?);
-        }
-        Ok(merged.finish(self.len()))
+        self.manifest.search(self, queries, k, options)
     }
 
-    fn search_part(&self, queries: &[f32], k: usize, options: &Search) -> Result<Merged> {
-        let (dim, mut chosen) = (self.dim(), Vec::new());
-        self.manifest.gather(queries, k, options, |visits, merged| {
-            for Visit { shard, effort, rows } in visits {
-                chosen.clear();
-                rows.iter().for_each(|row| chosen.extend_from_slice(&queries[row * dim..][..dim]));
-                let options = Search { effort: *effort, ..*options };
-                merged.take(rows, self.with_shard(*shard, |shard| Answer::find(shard, &chosen, k, &options))?)?;
-            }
-            Ok(())
-        })
-    }
-
-    /// As [`Index::search_radius`]. It visits every shard.
+    /// As [`Index::search_radius`].
     pub fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
-        let (mut answer, mut merged) = (Answer::default(), Merged::new(1, usize::MAX));
-        for shard in 0..self.shards.len() {
-            answer.append(0, self.with_shard(shard, |shard| shard.search_radius(query, radius, options))?);
+        within_radius(query, self.dim(), radius, |k| self.search_with(query, k, options))
+    }
+
+    /// As [`Index::evaluate`].
+    pub fn evaluate(&self, queries: Option<&[f32]>, k: usize, effort: Effort) -> Result<Evaluation> {
+        self.evaluate_with(queries, k, &Search { effort, ..Search::default() })
+    }
+
+    /// As [`Index::evaluate_with`].
+    pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
+        let mut tests = TestQueries::given(queries.unwrap_or_default());
+        for number in (0..self.shards.len()).filter(|_| queries.is_none()) {
+            let share = (STORED_QUERIES * self.shards[number].len()).div_ceil(self.len().max(1));
+            let mut stored = self.with_shard(number, |shard| shard.stored_queries(share))?;
+            tests.vectors.append(&mut stored.vectors);
+            tests.keys.append(&mut stored.keys);
         }
-        merged.take(&[0], Answer { lengths: vec![answer.keys.len()], ..answer })?;
-        Ok(merged.finish(self.len()))
+        recall::evaluate(self, self.manifest.settings(), self.len(), &tests, k, options)
+    }
+
+    fn gather_part(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Merged> {
+        self.manifest.gather(batch, rows, depth, |visits, merged| {
+            visits.iter().try_for_each(|visit| {
+                let find = |shard: &Index| Answer::find_rows(shard, batch, &visit.rows, visit.effort, crew);
+                merged.take(visit, self.with_shard(visit.shard, find)?)
+            })
+        })
     }
 
     /// Runs [`Index::check`] on every shard.
@@ -179,7 +169,26 @@ impl ShardedIndex {
                 keys: sum(|memory| memory.keys),
             },
             reach: self.manifest.reach.clone(),
+            observed_recall: self.manifest.observed_recall(),
             shards,
         }
+    }
+}
+
+impl Shards for ShardedIndex {
+    fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Vec<Merged>> {
+        // A scan is quickest for a whole batch, and shares it out among threads itself.
+        if depth == Depth::Exact || rows.len() <= *PART.start() {
+            return Ok(vec![self.gather_part(batch, rows, depth, crew)?]);
+        }
+        // A shard chooses between a walk and a scan by the size of its batch, so that must not depend on threads.
+        let size = (4 * rows.len().isqrt()).clamp(*PART.start(), *PART.end());
+        let parts =
+            crew.try_map(rows.chunks(size), |rows| self.gather_part(batch, rows, depth, &Crew::new(Some(1))?))?;
+        parts.into_iter().collect()
     }
 }

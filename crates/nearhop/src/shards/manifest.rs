@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,8 @@ use super::reach::ReachCurve;
 use super::regions::Regions;
 use super::{MAX_SHARDS, Partition, stable_hash};
 use crate::error::{require, verify};
+use crate::recall::{Auditor, ObservedRecall};
+use crate::state::Calibration;
 use crate::{Error, Index, MAX_VECTORS, Result, Settings, replace_file};
 
 pub const MANIFEST: &str = "manifest.json";
@@ -25,6 +28,11 @@ pub struct Manifest {
     pub(super) shards: Vec<Shard>,
     pub(super) reach: Vec<ReachCurve>,
     pub(super) regions: Option<Regions>,
+    /// That of the largest shard.
+    #[serde(default)]
+    pub(super) calibration: Calibration,
+    #[serde(skip)]
+    pub(super) auditor: Arc<Auditor>,
 }
 
 /// The file's first line has these, and the checksum covers the lines after it.
@@ -159,6 +167,11 @@ impl Manifest {
     /// What decided the shard of each vector.
     pub fn partition(&self) -> Partition {
         if self.regions.is_some() { Partition::Region } else { Partition::Hash }
+    }
+
+    /// What the audit has seen of the searches through this manifest. `None` before any audit.
+    pub fn observed_recall(&self) -> Option<ObservedRecall> {
+        self.auditor.observed()
     }
 
     /// With regions, how recall grows with the shards visited.

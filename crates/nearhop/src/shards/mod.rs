@@ -5,7 +5,6 @@
 
 mod builder;
 mod draft;
-mod evaluate;
 mod index;
 mod manifest;
 mod plan;
@@ -21,7 +20,7 @@ pub use index::{ShardStats, ShardedIndex};
 pub use manifest::Manifest;
 pub use plan::{BuiltShard, MAX_SHARDS, Partition, ShardPlan};
 pub use reach::{Reach, ReachCurve};
-pub use scatter::{Answer, Visit};
+pub use scatter::{Answer, Visit, VisitEffort};
 pub use searchable::Searchable;
 
 /// A hash that is the same on every machine and in every release: FNV-1a, then SplitMix64's finaliser.

@@ -17,6 +17,7 @@ use super::rows::{Rows, one_kind, write_row};
 use super::stable_hash;
 use crate::crew::Crew;
 use crate::error::require;
+use crate::state::Calibration;
 use crate::{Add, Error, Index, Key, Progress, Result, Settings};
 
 /// The most shards in a folder.
@@ -75,6 +76,7 @@ pub struct BuiltShard {
     shard: Shard,
     text_keys: Option<bool>,
     truth: Truth,
+    calibration: Calibration,
 }
 
 impl ShardPlan {
@@ -160,7 +162,12 @@ impl ShardPlan {
         index.add_with(&rows.vectors, Add { keys: Some(&rows.keys), threads, progress })?;
         drop(rows);
         let truth = reach::truth(&index, &self.tests, threads)?;
-        Ok(BuiltShard { shard: Shard::save(&index, number, workspace)?, text_keys: index.has_text_keys(), truth })
+        Ok(BuiltShard {
+            shard: Shard::save(&index, number, workspace)?,
+            text_keys: index.has_text_keys(),
+            truth,
+            calibration: index.calibration(),
+        })
     }
 
     pub(super) fn manifest(&self, built: &[BuiltShard]) -> Result<Manifest> {
@@ -169,12 +176,15 @@ impl ShardPlan {
         let queries: Vec<&[f32]> = self.tests.vectors.chunks_exact(self.settings.dim).collect();
         let truths: Vec<&Truth> = built.iter().map(|built| &built.truth).collect();
         let measure = |regions| reach::measure(regions, self.settings.metric, &queries, &truths);
+        let largest = built.iter().max_by_key(|built| built.shard.vectors);
         Ok(Manifest {
             settings: self.settings.clone(),
             text_keys: one_kind(built.iter().filter_map(|built| built.text_keys))?,
             shards: built.iter().map(|built| built.shard).collect(),
             reach: self.regions.as_ref().map(measure).unwrap_or_default(),
             regions: self.regions.clone(),
+            calibration: largest.map(|built| built.calibration.clone()).unwrap_or_default(),
+            auditor: Default::default(),
         })
     }
 }

@@ -130,6 +130,6 @@ fn point(outcomes: &[Outcome], reach: f32, metric: Metric, k: usize) -> Reach {
         recalls.push(shards.iter().copied().filter(visited).count() as f64 / shards.len() as f64);
         visits += (0..position.gaps.len()).filter(visited).count();
     }
-    let (recall, error) = crate::index::mean_and_error(&recalls, k);
+    let (recall, error) = crate::recall::mean_and_error(&recalls, k);
     Reach { reach, recall, error, shards: visits as f64 / outcomes.len() as f64 }
 }

@@ -1,119 +1,174 @@
 //! A search over shards: which of them each query visits, and merging what they find.
 
-use std::borrow::Cow;
-use std::cmp::Ordering;
+use std::cell::RefCell;
+
+use serde::{Deserialize, Serialize};
 
 use super::Manifest;
 use super::reach::reach_for;
 use super::regions::Position;
+use crate::crew::Crew;
 use crate::error::require;
-use crate::settings::validate_recall;
-use crate::{Effort, Filter, Index, Key, Neighbours, Result, Search, Settings, Work};
+use crate::search::{Batch, Depth, Found, Searcher, keep_nearest};
+use crate::{Index, Neighbours, Result, Search, Work};
 
 /// Of the misses that a recall target allows, the share that goes to shards left unvisited. Walks get the rest.
 const UNVISITED_SHARE: f64 = 0.5;
-/// The most neighbours in one answer, as for a single index.
-const MAX_RESULTS: usize = 1_000_000_000;
+/// At the beam that met this recall in one shard, an adaptive search may leave this share of its neighbours unvisited.
+const USUAL_RECALL: f64 = 0.99;
+const USUAL_UNVISITED: f64 = 0.003;
+/// That share falls as this power of the beam, as a walk's misses do. Below the least, every shard is visited.
+const UNVISITED_POWER: f64 = 1.5;
+const LEAST_UNVISITED: f64 = 0.001;
+/// That beam, over k, for a folder that does not record it.
+const GUESSED_BEAM: usize = 6;
+/// A beam in every shard is quick up to this, or up to so many times the usual one.
+const QUICK_BEAM: usize = 512;
+const QUICK_TIMES_USUAL: usize = 4;
+/// About this many codes are scored in the time that a scan takes for one vector.
+const CODES_PER_VECTOR: u64 = 4;
 
 /// Some queries for one shard.
-pub struct Visit<'a> {
+pub struct Visit {
     /// The shard's number.
     pub shard: usize,
     /// How hard it must try.
-    pub effort: Effort,
-    /// The queries' rows in their batch, ascending. Under a filter, these are all of them.
-    pub rows: Cow<'a, [usize]>,
+    pub effort: VisitEffort,
+    /// The queries' rows in their batch.
+    pub rows: Vec<usize>,
+    /// Where each one's answer goes.
+    places: Vec<usize>,
 }
 
-/// What a shard found for a [`Visit`]. Unlike those of [`Neighbours`], its rows may differ in length.
+/// How hard a shard must try. It can be serialised, to reach a shard in another process.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct VisitEffort {
+    pub(super) depth: Depth,
+    pub(super) sharing: usize,
+}
+
+/// What a shard found for a [`Visit`].
 #[derive(Default)]
 pub struct Answer {
-    /// The length of each row.
-    pub lengths: Vec<usize>,
-    /// The rows' keys, one row after another.
-    pub keys: Vec<Key>,
-    /// The distance to each.
-    pub distances: Vec<f32>,
+    /// For each query.
+    pub found: Vec<Found>,
     /// What the search computed.
     pub work: Work,
 }
 
 impl Answer {
-    /// Searches one shard.
-    pub fn find(shard: &Index, queries: &[f32], k: usize, options: &Search) -> Result<Self> {
-        let mut answer = Self::default();
-        if let Some(Filter::AllowEach(sets)) = options.filter {
-            // As one batch, every row would be cut to the fewest keys that any query has in this shard.
-            for (query, set) in queries.chunks(shard.dim()).zip(sets) {
-                answer
-                    .append(1, shard.search_with(query, k, &Search { filter: Some(Filter::Allow(set)), ..*options })?);
-            }
-        } else {
-            answer.append(queries.len() / shard.dim(), shard.search_with(queries, k, options)?);
-        }
-        Ok(answer)
+    /// Searches one shard for the `queries` of a visit. The `effort` of `options` is not used.
+    pub fn find(shard: &Index, queries: &[f32], k: usize, effort: VisitEffort, options: &Search) -> Result<Self> {
+        let batch = Batch::new(queries, k, options, (shard.dim(), shard.metric()), shard.len())?;
+        options.run(|crew| Self::find_rows(shard, &batch, &batch.rows(), effort, crew))
     }
 
-    pub(super) fn append(&mut self, rows: usize, mut found: Neighbours) {
-        self.lengths.extend(std::iter::repeat_n(found.k, rows));
-        self.keys.append(&mut found.keys);
-        self.distances.append(&mut found.distances);
-        self.work += found.work;
+    pub(super) fn find_rows(
+        shard: &Index,
+        batch: &Batch,
+        rows: &[usize],
+        effort: VisitEffort,
+        crew: &Crew,
+    ) -> Result<Self> {
+        let batch = Batch { k: batch.k.min(shard.len()), sharing: effort.sharing, ..*batch };
+        let mut work = Work::default();
+        let found = shard.find(&batch, rows, effort.depth, crew, &mut work)?;
+        Ok(Self { found, work })
     }
 }
 
-/// The nearest `k` so far, for each query of a batch.
+/// The nearest `k` so far, for each of some queries.
 pub(super) struct Merged {
     k: usize,
-    rows: Vec<Vec<(f32, Key)>>,
-    work: Work,
-}
-
-fn nearer(a: &(f32, Key), b: &(f32, Key)) -> Ordering {
-    a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1))
+    pub found: Vec<Found>,
+    /// How many shards have answered each, and how many of them exactly.
+    visited: Vec<usize>,
+    scanned: Vec<usize>,
+    pub work: Work,
 }
 
 impl Merged {
-    pub fn new(queries: usize, k: usize) -> Self {
-        Self { k, rows: vec![Vec::new(); queries], work: Work::default() }
-    }
-
-    pub fn take(&mut self, rows: &[usize], answer: Answer) -> Result<()> {
-        let total = answer.lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
-        let whole = answer.lengths.len() == rows.len() && [answer.keys.len(), answer.distances.len()] == [total; 2];
-        require!(whole, "a shard's answer does not match its queries");
-        let mut found = answer.distances.into_iter().zip(answer.keys);
-        for (&row, length) in rows.iter().zip(answer.lengths) {
-            let (row, before) = (&mut self.rows[row], self.k - 1);
-            let (bound, kept) = (row.get(before).map_or(f32::INFINITY, |last| last.0), row.len());
-            row.extend(found.by_ref().take(length).filter(|one| one.0 <= bound));
-            if row.len() > kept {
-                row.sort_by(nearer);
-                row.truncate(self.k);
+    pub fn take(&mut self, visit: &Visit, answer: Answer) -> Result<()> {
+        require!(answer.found.len() == visit.rows.len(), "a shard's answer does not match its queries");
+        for (&place, found) in visit.places.iter().zip(answer.found) {
+            let merged = &mut self.found[place];
+            if self.visited[place] == 0 {
+                merged.placement = found.placement;
+            }
+            self.visited[place] += 1;
+            self.scanned[place] += usize::from(found.exact);
+            let before = merged.row.len();
+            let bound = merged.row.get(self.k - 1).map_or(f32::INFINITY, |last| last.0);
+            merged.row.extend(found.row.into_iter().filter(|one| one.0 <= bound));
+            if merged.row.len() > before {
+                keep_nearest(&mut merged.row, self.k);
             }
         }
         self.work += answer.work;
         Ok(())
     }
+}
 
-    pub fn append(&mut self, mut later: Self) {
-        self.rows.append(&mut later.rows);
-        self.work += later.work;
+/// Shards, wherever they are held.
+pub(super) trait Shards {
+    fn manifest(&self) -> &Manifest;
+
+    /// Runs [`Manifest::gather`] for `rows`, at once or in parts.
+    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Vec<Merged>>;
+}
+
+impl<S: Shards> Searcher for S {
+    fn find(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew, work: &mut Work) -> Result<Vec<Found>> {
+        let parts = self.gather(batch, rows, depth, crew)?;
+        parts.iter().for_each(|part| *work += part.work);
+        Ok(parts.into_iter().flat_map(|part| part.found).collect())
     }
 
-    /// Rows are as wide as the narrowest, which is less than `k` only under a filter.
-    pub fn finish(self, vectors: usize) -> Neighbours {
-        let k = self.rows.iter().map(Vec::len).fold(self.k.min(vectors), usize::min);
-        let (distances, keys) = self.rows.into_iter().flat_map(|row| row.into_iter().take(k)).unzip();
-        Neighbours { k, keys, distances, work: self.work }
+    fn share_kept(&self, batch: &Batch) -> Result<Option<f64>> {
+        Ok(Some(batch.filter.map_or(1.0, |filter| filter.share_of(self.manifest().vectors()))))
+    }
+
+    fn calibrated_beam(&self, k: usize, recall: f64) -> Option<usize> {
+        self.manifest().calibrated_beam(k, recall)
+    }
+
+    fn first_slow_beam(&self, batch: &Batch, beams: &[usize]) -> Result<usize> {
+        let quick = QUICK_BEAM.max(QUICK_TIMES_USUAL * self.manifest().usual_beam(batch.k));
+        Ok(beams.partition_point(|&ef| ef <= quick))
+    }
+
+    fn scan_over(&self, batch: &Batch, work: Work) -> Result<f64> {
+        let rows = self.share_kept(batch)?.unwrap_or(1.0) * self.manifest().vectors() as f64;
+        Ok(rows / (work.exact_distances + work.code_scores / CODES_PER_VECTOR) as f64)
+    }
+}
+
+/// Shards that a callback reaches.
+struct Remote<'a, F> {
+    manifest: &'a Manifest,
+    ask: RefCell<F>,
+}
+
+impl<F: FnMut(&[Visit]) -> Result<Vec<Answer>>> Shards for Remote<'_, F> {
+    fn manifest(&self) -> &Manifest {
+        self.manifest
+    }
+
+    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, _: &Crew) -> Result<Vec<Merged>> {
+        let merged = self.manifest.gather(batch, rows, depth, |visits, merged| {
+            let answers = self.ask.borrow_mut()(visits)?;
+            require!(answers.len() == visits.len(), "{} of {} shards answered", answers.len(), visits.len());
+            visits.iter().zip(answers).try_for_each(|(visit, answer)| merged.take(visit, answer))
+        });
+        merged.map(|merged| vec![merged])
     }
 }
 
 impl Manifest {
-    /// Searches shards that are held elsewhere, with the result of [`ShardedIndex::search_with`].
+    /// Searches shards that are held elsewhere, as [`ShardedIndex::search_with`] would. This manifest keeps the audit.
     ///
-    /// `ask` is called once or twice. It must yield an [`Answer::find`] for each visit, in order, with this `k` and
-    /// filter.
+    /// `ask` is called once or twice, and more often while queries are audited. It must yield an [`Answer::find`] for
+    /// each visit, in order, with this `k`, and with the queries and filters of the visit's rows.
     ///
     /// [`ShardedIndex::search_with`]: super::ShardedIndex::search_with
     pub fn scatter(
@@ -121,80 +176,84 @@ impl Manifest {
         queries: &[f32],
         k: usize,
         options: &Search,
-        mut ask: impl FnMut(&[Visit]) -> Result<Vec<Answer>>,
+        ask: impl FnMut(&[Visit]) -> Result<Vec<Answer>>,
     ) -> Result<Neighbours> {
-        self.check_request(queries, k, options)?;
-        let merged = self.gather(queries, k, options, |visits, merged| {
-            let answers = ask(visits)?;
-            require!(answers.len() == visits.len(), "{} of {} shards answered", answers.len(), visits.len());
-            visits.iter().zip(answers).try_for_each(|(visit, answer)| merged.take(&visit.rows, answer))
-        });
-        Ok(merged?.finish(self.vectors()))
+        self.search(&Remote { manifest: self, ask: RefCell::new(ask) }, queries, k, options)
     }
 
-    /// Returns the number of queries.
-    pub(super) fn check_request(&self, queries: &[f32], k: usize, options: &Search) -> Result<usize> {
-        let count = self.settings.metric.check_rows(queries, self.settings.dim)?;
-        require!(k > 0 && options.effort != Effort::Ef(0), "{} must be at least 1", if k == 0 { "k" } else { "ef" });
-        validate_recall(self.target(options.effort))?;
-        if let Some(Filter::AllowEach(sets)) = options.filter {
-            require!(sets.len() == count, "there are {} sets of allowed keys for {count} queries", sets.len());
-        }
-        let results = k.min(self.vectors()).saturating_mul(count);
-        require!(results <= MAX_RESULTS, "{results} neighbours are over the limit of {MAX_RESULTS} in one call");
-        Ok(count)
+    pub(super) fn search(
+        &self,
+        shards: &impl Shards,
+        queries: &[f32],
+        k: usize,
+        options: &Search,
+    ) -> Result<Neighbours> {
+        let batch = Batch::new(queries, k, options, (self.settings.dim, self.settings.metric), self.vectors())?;
+        options.run(|crew| self.auditor.search(shards, batch, options.effort.or(self.settings.recall), crew))
     }
 
-    fn target(&self, effort: Effort) -> f64 {
-        if let Effort::Recall(recall) = effort { recall } else { self.settings.recall }
-    }
-
-    /// How many shards a query visits on average without a filter, as measured when the index was built.
+    /// How many shards a query like the stored vectors must visit on average, as measured when the index was built.
     pub fn mean_visits(&self, k: usize, recall: f64) -> f64 {
-        let reach = self.reach_for(k, recall);
+        let reach = reach_for(&self.reach, k, 1.0 - UNVISITED_SHARE * (1.0 - recall));
         let points = self.reach.iter().find(|curve| curve.k >= k).map_or(&[][..], |curve| &curve.points);
         let point = reach.and_then(|reach| points.iter().rfind(|point| point.reach <= reach));
         point.map_or(self.shards() as f64, |point| point.shards)
     }
 
-    fn reach_for(&self, k: usize, recall: f64) -> Option<f32> {
-        reach_for(&self.reach, k, 1.0 - UNVISITED_SHARE * (1.0 - recall))
+    fn calibrated_beam(&self, k: usize, recall: f64) -> Option<usize> {
+        self.calibration.ef_for(k, recall, self.calibration.nodes)
+    }
+
+    fn usual_beam(&self, k: usize) -> usize {
+        self.calibrated_beam(k, USUAL_RECALL).unwrap_or(GUESSED_BEAM * k).min(crate::MAX_EF)
+    }
+
+    /// How far beyond its own region a query looks at this depth. None if it visits every shard.
+    fn reach_at(&self, k: usize, depth: Depth) -> Option<f32> {
+        let unvisited = match depth {
+            Depth::Fixed(_) => UNVISITED_SHARE * (1.0 - self.settings.recall),
+            Depth::Adaptive(ef) | Depth::Thorough(ef) => {
+                let share = USUAL_UNVISITED * (self.usual_beam(k) as f64 / ef as f64).powf(UNVISITED_POWER);
+                (share >= LEAST_UNVISITED && ef <= crate::MAX_EF).then_some(share)?
+            }
+            Depth::Exact => return None,
+        };
+        reach_for(&self.reach, k, 1.0 - unvisited)
     }
 
     /// `visit` must put the answer to each visit into the merged rows.
     pub(super) fn gather(
         &self,
-        queries: &[f32],
-        k: usize,
-        options: &Search,
+        batch: &Batch,
+        rows: &[usize],
+        depth: Depth,
         mut visit: impl FnMut(&[Visit], &mut Merged) -> Result<()>,
     ) -> Result<Merged> {
-        let (Settings { dim, metric, .. }, target) = (&self.settings, self.target(options.effort));
-        let mut merged = Merged::new(queries.len() / dim, k);
-        // The reach was measured without a filter, and one can put the nearest eligible keys anywhere.
-        let routable = options.filter.is_none() && options.effort != Effort::Exact;
-        let Some((regions, reach)) = self.regions.as_ref().zip(self.reach_for(k, target)).filter(|_| routable) else {
-            let rows: Vec<usize> = (0..merged.rows.len()).collect();
-            let everyone = |shard| Visit { shard, effort: options.effort, rows: Cow::Borrowed(&rows) };
-            visit(&(0..self.shards()).map(everyone).collect::<Vec<_>>(), &mut merged)?;
-            return Ok(merged);
-        };
-        let effort = match options.effort {
-            Effort::Ef(ef) => Effort::Ef(ef),
-            _ => Effort::Recall(1.0 - (1.0 - UNVISITED_SHARE) * (1.0 - target)),
-        };
-        let positions: Vec<Position> = queries.chunks_exact(*dim).map(|query| regions.position(query)).collect();
+        let (k, count) = (batch.k, rows.len());
+        let found = vec![Found::default(); count];
+        let mut merged = Merged { k, found, visited: vec![0; count], scanned: vec![0; count], work: Work::default() };
         let visits = |goes: &dyn Fn(usize, usize) -> bool| {
-            let rows = |shard| (0..positions.len()).filter(|&row| goes(row, shard)).collect();
-            let visits = (0..self.shards()).map(|shard| Visit { shard, effort, rows: rows(shard) });
-            visits.filter(|visit| !visit.rows.is_empty()).collect::<Vec<_>>()
+            let visit = |shard| {
+                let places: Vec<usize> = (0..count).filter(|&place| goes(place, shard)).collect();
+                let effort = VisitEffort { depth, sharing: batch.sharing.min(places.len()) };
+                Visit { shard, effort, rows: places.iter().map(|&place| rows[place]).collect(), places }
+            };
+            (0..self.shards()).map(visit).filter(|visit| !visit.rows.is_empty()).collect::<Vec<_>>()
         };
-        visit(&visits(&|row, shard| positions[row].home == shard), &mut merged)?;
-        let onward = visits(&|row, shard| {
-            let kth = merged.rows[row].get(k - 1).map(|last| last.0);
-            positions[row].home != shard && positions[row].reaches(shard, reach, *metric, kth)
-        });
-        visit(&onward, &mut merged)?;
+        // The reach was measured without a filter, and one can put the nearest eligible keys anywhere.
+        match self.regions.as_ref().zip(self.reach_at(k, depth)).filter(|_| batch.filter.is_none()) {
+            None => visit(&visits(&|_, _| true), &mut merged)?,
+            Some((regions, reach)) => {
+                let positions: Vec<Position> = rows.iter().map(|&row| regions.position(batch.query(row))).collect();
+                visit(&visits(&|place, shard| positions[place].home == shard), &mut merged)?;
+                let onward = visits(&|place, shard| {
+                    let kth = merged.found[place].row.get(k - 1).map(|last| last.0);
+                    positions[place].home != shard && positions[place].reaches(shard, reach, self.settings.metric, kth)
+                });
+                visit(&onward, &mut merged)?;
+            }
+        }
+        merged.found.iter_mut().zip(&merged.scanned).for_each(|(found, &scans)| found.exact = scans == self.shards());
         Ok(merged)
     }
 }

@@ -1,16 +1,18 @@
 //! The distances that the graph is built and searched on: codes where they are fine enough, vectors where not.
 
-use crate::Metric;
 use crate::codes::{Codes, Noise, Query};
 use crate::distance::Form;
 use crate::hnsw::{Beam, Space};
 use crate::memory::Fetcher;
 use crate::store::Vectors;
+use crate::{Metric, simd};
 
 /// A walk turns to exact distances once the codes' noise is this many gaps between neighbours.
 const TOLERATED_NOISE: f32 = 0.75;
 /// A short beam says little about the gap, so the data's typical gap counts as this many entries.
 const PRIOR_ENTRIES: f32 = 16.0;
+/// Without codes the intrinsic dimension is not measured, and is taken to be the dimension, up to this.
+const MOST_GUESSED_DIMS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Geometry<'a> {
@@ -29,7 +31,28 @@ pub struct Probe {
     scratch: Vec<f32>,
 }
 
+impl Probe {
+    /// The logarithm of its squared distance from the data's mean, and the share of that which the codes leave out.
+    pub fn placement(&self) -> [f32; 2] {
+        let (norm, residual) = self.query.norms().unwrap_or_else(|| (simd::dot(&self.vector, &self.vector), 0.0));
+        let norm = norm.max(f32::MIN_POSITIVE);
+        [norm.ln(), residual / norm]
+    }
+}
+
 impl Geometry<'_> {
+    /// How much a neighbour's distance from the [`origin`](Self::origin) grows, as a share of itself, when its rank
+    /// grows e-fold.
+    pub fn typical_gap(&self) -> f32 {
+        let dims = self.vectors.format.dim.min(MOST_GUESSED_DIMS);
+        self.codes.map_or(2.0 / dims as f32, |codes| codes.codec.shape.gap)
+    }
+
+    /// What the probe's distances are measured from. An inner product has no zero, so that with the mean serves.
+    pub fn origin(&self, probe: &Probe) -> f32 {
+        self.codes.filter(|_| probe.form == Form::Dot).map_or(0.0, |codes| -codes.codec.dot_with_mean(&probe.query))
+    }
+
     /// A probe for each of `vectors`.
     pub fn probes_for(&self, vectors: impl Iterator<Item = Vec<f32>>, form: Form) -> Vec<Probe> {
         let probe = |mut vector: Vec<f32>| {

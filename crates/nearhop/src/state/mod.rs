@@ -1,5 +1,8 @@
 //! Everything that a search reads.
 
+mod calibration;
+mod geometry;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -7,16 +10,21 @@ use rand::{RngCore, SeedableRng};
 use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
 
-use super::calibration::Calibration;
-use super::geometry::Geometry;
+pub use self::calibration::{Calibration, Curve, Point};
+pub use self::geometry::{Geometry, Probe, too_coarse};
 use crate::codes::Codes;
 use crate::crew::Crew;
 use crate::graph::Graph;
 use crate::store::{Format, KeyRules, Keys, Vectors};
-use crate::{Result, Settings};
+use crate::{Result, Rule, Settings};
 
 /// `m` until the data shows that it needs more.
 pub const DEFAULT_M: usize = 16;
+
+/// The index is calibrated again once its additions and removals come to this share of its size.
+const STALE_SHARE: f64 = 1.0 / 3.0;
+/// During a long `add`, it is calibrated roughly each time that it grows by this factor, for the searches beside it.
+const PROVISIONAL_GROWTH: usize = 8;
 
 pub struct State {
     pub settings: Settings,
@@ -77,9 +85,28 @@ impl State {
         Geometry { metric: self.settings.metric, vectors: &self.vectors, codes: self.codes.as_ref() }
     }
 
+    /// Whether the graph has the tuned rule, and with it a spanning tree and the shortcuts in searching.
+    pub fn is_tuned(&self) -> bool {
+        self.settings.design.rule == Rule::Tuned
+    }
+
     /// How many distinct vectors it holds.
     pub fn nodes(&self) -> usize {
         self.keys.live().len()
+    }
+
+    /// Whether the index has changed enough since it was calibrated.
+    pub fn is_stale(&self) -> bool {
+        let Calibration { nodes, changes, provisional, .. } = self.calibration;
+        let changes = (self.history.added + self.history.removed).saturating_sub(changes) as f64;
+        // Copies add no nodes, and must not set off ever more calibrations.
+        let size = nodes.max(self.keys.len() / 2) as f64;
+        (nodes > 0 || self.nodes() >= Calibration::LEAST_NODES) && (provisional || changes > STALE_SHARE * size)
+    }
+
+    /// Whether a long `add` has taken it far past the size at which it was calibrated.
+    pub fn has_outgrown_calibration(&self) -> bool {
+        self.nodes() >= PROVISIONAL_GROWTH * self.calibration.nodes.max(Calibration::LEAST_NODES / 2)
     }
 
     /// Random numbers that depend only on the seed, on how much has been added, and on what they are for.

@@ -1,4 +1,4 @@
-/// The `k` nearest nodes by exact distance, and any that tie with the last, since ties are settled by key.
+/// The `k` nearest nodes so far, and any that tie with the last, since ties are settled by key.
 pub struct Nearest {
     k: usize,
     found: Vec<(f32, u32)>,

@@ -1,4 +1,4 @@
-//! The recall target: measured curves of recall against `ef`, and reading a beam off them.
+//! Measured curves of recall against a fixed `ef`, and reading a beam and its cost off them.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ pub struct Point {
 
 impl Point {
     /// The highest target that this point is taken to meet.
-    pub(super) fn assured(&self) -> f64 {
+    pub(crate) fn assured(&self) -> f64 {
         (self.recall - MARGIN * self.error).min(self.recall - CONFIDENCE * self.error + TOLERANCE)
     }
 }
@@ -73,6 +73,9 @@ pub struct Calibration {
 }
 
 impl Calibration {
+    /// Below this many nodes a scan is quick, so there is nothing to calibrate or audit.
+    pub const LEAST_NODES: usize = 512;
+
     /// The beam that meets `recall` now that there are `nodes` nodes, if any measured one does.
     pub fn ef_for(&self, k: usize, recall: f64, nodes: usize) -> Option<usize> {
         let at = self.curves.partition_point(|curve| curve.k <= k);

@@ -1,9 +1,9 @@
 //! From a beam of estimates to exact nearest neighbours, reading as few vectors as the codes' noise allows.
 
-use super::geometry::{Geometry, Probe, too_coarse};
 use super::nearest::Nearest;
 use crate::codes::Noise;
 use crate::hnsw::Beam;
+use crate::state::{Geometry, Probe, too_coarse};
 
 /// A candidate is read if its estimate is within this many standard deviations of making the answer...
 const DOUBT: f32 = 0.75;
@@ -29,7 +29,8 @@ pub struct Reranked {
     pub noise: Option<Noise>,
 }
 
-pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize) -> Reranked {
+/// A `thorough` one reads them all.
+pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, thorough: bool) -> Reranked {
     let mut nearest = Nearest::new(k);
     if probe.exact {
         for (node, distance) in beam.nearest() {
@@ -39,7 +40,7 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize) -> 
     }
     let (len, row_bytes) = (beam.admitted(), geometry.vectors.rows.width());
     let certain = len.min(k.max(LEAST_READ));
-    let always = certain + (len - certain) / ALWAYS_READ;
+    let always = if thorough { len } else { certain + (len - certain) / ALWAYS_READ };
     let doubt = DOUBT
         + DOUBT_GROWTH * (len.max(k) as f32 / k as f32).ln()
         + DOUBT_FOR_SHORT * (3072.0 / row_bytes as f32).ln().max(0.0);

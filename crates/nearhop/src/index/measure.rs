@@ -1,0 +1,70 @@
+//! Measuring recall: calibrating as the index changes, `tune` and `evaluate`.
+
+use super::Index;
+use super::write::Writer;
+use crate::Result;
+use crate::crew::Crew;
+use crate::error::require;
+use crate::recall::{self, Evaluation, MOST_TUNING_QUERIES, STORED_QUERIES, TestQueries};
+use crate::search::{Depth, Effort, Method, Planner, Search};
+use crate::state::Purpose;
+
+const MOST_TUNED_K: usize = 1000;
+
+impl Index {
+    /// Calibrates on real `queries`, which gives the audit of every later process a head start.
+    ///
+    /// Up to 2,000 of them are kept, and saved with the index, to calibrate it again as it changes.
+    /// With few queries the safety margin is wide, so give a few hundred.
+    pub fn tune(&self, queries: &[f32], k: usize) -> Result<()> {
+        let count = self.metric.check_rows(queries, self.dim)?;
+        require!(count > 0 && k > 0, "tuning needs at least one query, and a k of at least 1");
+        let mut writer = Writer::new(self, Crew::new(None)?)?;
+        let mut random = writer.turn.read().random(Purpose::Calibration);
+        let rows = rand::seq::index::sample(&mut random, count, count.min(MOST_TUNING_QUERIES));
+        let kept = rows.iter().flat_map(|row| &queries[row * self.dim..][..self.dim]).copied().collect();
+        {
+            let mut state = writer.turn.write();
+            (state.tuning, state.calibration.tuned_k) = (kept, Some(k.min(MOST_TUNED_K)));
+        }
+        writer.calibrate(false)
+    }
+
+    /// The fixed beam that met `recall` at this `k` on stored vectors, or on the queries given to [`tune`](Self::tune).
+    /// `None` where a scan is cheaper for one query.
+    pub fn ef_for(&self, k: usize, recall: f64) -> Option<usize> {
+        let state = self.shared.read();
+        let ef = state.calibration.ef_for(k, recall, state.nodes())?.max(k);
+        (Planner::unfiltered(&state, k).choose(Depth::Adaptive(ef)) != Method::Scan).then_some(ef)
+    }
+
+    /// Measures recall against exact search, with latency and distance counts.
+    ///
+    /// Without `queries`, stored vectors serve, each hidden from its own search along with its near copies.
+    pub fn evaluate(&self, queries: Option<&[f32]>, k: usize, effort: Effort) -> Result<Evaluation> {
+        self.evaluate_with(queries, k, &Search { effort, ..Search::default() })
+    }
+
+    /// [`evaluate`](Self::evaluate) with the options of a search. It neither affects other searches nor depends on them.
+    pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
+        let tests = match queries {
+            Some(queries) => TestQueries::given(queries),
+            None => self.stored_queries(STORED_QUERIES)?,
+        };
+        recall::evaluate(self, &self.settings(), self.len(), &tests, k, options)
+    }
+
+    pub(crate) fn stored_queries(&self, most: usize) -> Result<TestQueries> {
+        self.shared.read_long(|state| TestQueries::stored(state, most, &mut state.random(Purpose::Evaluation)))
+    }
+}
+
+impl Writer<'_, '_> {
+    /// Measures the index, roughly if `provisional`. Earlier audits were of an index too unlike it to count.
+    pub fn calibrate(&mut self, provisional: bool) -> Result<()> {
+        let calibration = recall::calibrate(self.index, &self.turn.read(), provisional, &self.crew)?;
+        self.turn.write().calibration = calibration;
+        self.index.auditor.forget();
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! Finding the nearest rows at a given depth. Which depth meets a recall target is for `recall/` to say.
+
+mod find;
+mod nearest;
+mod plan;
+mod radius;
+mod request;
+mod rerank;
+mod rows;
+mod scan;
+mod searcher;
+
+pub use find::{answer_by_scan, answer_from_graph};
+pub use plan::{Method, Planner};
+pub use radius::within_radius;
+pub use request::{Batch, Depth, Effort, Own, Search};
+pub use rows::{Found, Neighbours, Row, Work, keep_nearest};
+pub use searcher::Searcher;

@@ -1,0 +1,149 @@
+//! Choosing the cheapest way to search, by what each costs in rough nanoseconds of one core.
+//!
+//! These are fixed figures and not timings, so that the same input always leads to the same choices.
+
+use super::scan::LEAST_BATCH;
+use super::{Batch, Depth, Work};
+use crate::MAX_EF;
+use crate::filter::Selection;
+use crate::state::State;
+
+/// An index this small is always scanned: a walk would visit most of it.
+const ALWAYS_SCANNED: usize = 128;
+/// How much dearer a step is for asking the filter and for its longer beam.
+const FILTERED_WALK: f64 = 1.2;
+
+/// Reading a cache line that was prefetched from anywhere, and one that follows its neighbour.
+const SCATTERED_LINE: f64 = 5.0;
+const STREAMED_LINE: f64 = 4.0;
+/// A walk's bookkeeping per node scored.
+const BOOKKEEPING: f64 = 6.0;
+/// The call and the final sum of an exact distance.
+const EXACT_OVERHEAD: f64 = 10.0;
+/// Exact batch search: rounding one value, multiplying one pair of bytes, and testing one pair of vectors.
+const ROUNDING: f64 = 0.5;
+const BYTE_PRODUCT: f64 = 0.003;
+const PAIR_TEST: f64 = 0.3;
+/// Exact batch search: a true distance, and its place among a query's nearest so far.
+const UPKEEP: f64 = 60.0;
+/// Asking a filter about a node.
+const FILTER_TEST: f64 = 2.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// Past its budget, it gives way to a scan: of the codes if `else_codes`.
+    Walk {
+        budget: Work,
+        else_codes: bool,
+    },
+    ScanCodes,
+    Scan,
+}
+
+/// Prices one query of a batch under its filter.
+pub struct Planner<'a> {
+    state: &'a State,
+    k: usize,
+    sharing: usize,
+    filtered: bool,
+    /// About how many nodes are eligible, and how many must be looked at to list them.
+    admitted: usize,
+    tested: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(state: &'a State, selection: &Selection, batch: &Batch) -> Self {
+        let (admitted, tested) = selection.size();
+        Self { state, k: batch.k, sharing: batch.sharing, filtered: selection.is_filtered(), admitted, tested }
+    }
+
+    /// For a lone query without a filter.
+    pub fn unfiltered(state: &'a State, k: usize) -> Self {
+        Self { state, k, sharing: 1, filtered: false, admitted: state.nodes(), tested: 0 }
+    }
+
+    pub fn share_kept(&self) -> f64 {
+        self.admitted as f64 / self.state.nodes() as f64
+    }
+
+    pub fn choose(&self, depth: Depth) -> Method {
+        let Some(ef) = depth.beam().map(|ef| ef.max(self.k)) else { return Method::Scan };
+        if ef > MAX_EF || self.state.nodes() <= ALWAYS_SCANNED {
+            return Method::Scan;
+        }
+        if matches!(depth, Depth::Fixed(_)) && !self.filtered {
+            return Method::Walk { budget: self.work_for(f64::INFINITY, f64::INFINITY), else_codes: false };
+        }
+        let [walk, codes, scan] = self.costs(ef);
+        if scan <= walk.min(codes) {
+            Method::Scan
+        } else if codes <= walk {
+            Method::ScanCodes
+        } else {
+            // A filter that keeps only a far region makes a walk much longer than its share predicts.
+            let on_codes = if self.filtered { (2.0 * walk).min(codes).min(scan) } else { f64::INFINITY };
+            Method::Walk { budget: self.work_for(on_codes, scan), else_codes: self.filtered && codes < scan }
+        }
+    }
+
+    /// The distances of each kind that these costs pay for.
+    fn work_for(&self, on_codes: f64, on_vectors: f64) -> Work {
+        Work {
+            code_scores: (on_codes / self.cost_of(Work { code_scores: 1, exact_distances: 0 })) as u64,
+            exact_distances: (on_vectors / self.cost_of(Work { code_scores: 0, exact_distances: 1 })) as u64,
+        }
+    }
+
+    /// The cost of a search at [`Depth::Thorough`].
+    pub fn thorough_cost(&self, ef: usize) -> f64 {
+        let [walk, codes, scan] = self.costs(ef);
+        let reading = self.cost_of(Work { code_scores: 0, exact_distances: ef as u64 });
+        if ef > MAX_EF { scan } else { scan.min(walk.min(codes) + reading) }
+    }
+
+    pub fn cost_of(&self, work: Work) -> f64 {
+        work.code_scores as f64 * (BOOKKEEPING + SCATTERED_LINE * self.code_lines().unwrap_or(0.0))
+            + work.exact_distances as f64 * (EXACT_OVERHEAD + SCATTERED_LINE * self.vector_lines())
+    }
+
+    /// Of a walk, of a scan of codes and of an exact scan.
+    fn costs(&self, ef: usize) -> [f64; 3] {
+        let plain = self.walk_cost(ef);
+        // A filter widens the beam by as much as it leaves out.
+        let walk = if self.filtered { FILTERED_WALK * plain / self.share_kept() } else { plain };
+        let each_code = self.code_lines().map_or(f64::INFINITY, |lines| 1.0 + STREAMED_LINE * lines);
+        let codes = (self.admitted + 1) as f64 * each_code + self.tested as f64 * FILTER_TEST + plain / 2.0;
+        [walk, codes, self.scan_cost()]
+    }
+
+    fn walk_cost(&self, ef: usize) -> f64 {
+        self.state.calibration.cost(ef).unwrap_or_else(|| {
+            let scores = (self.state.graph.m() * (ef + 16)) as u64;
+            let exact_distances = if self.state.codes.is_none() { scores } else { 0 };
+            self.cost_of(Work { code_scores: scores, exact_distances })
+        })
+    }
+
+    /// One query's share of an exact search.
+    pub fn scan_cost(&self) -> f64 {
+        let dim = self.state.settings.dim as f64;
+        let nodes = self.admitted as f64;
+        let batch = self.sharing.max(1);
+        let read = EXACT_OVERHEAD + STREAMED_LINE * self.vector_lines();
+        let testing = self.tested as f64 * FILTER_TEST / batch as f64;
+        if batch < LEAST_BATCH {
+            return testing + nodes * read;
+        }
+        let products = batch.next_multiple_of(crate::simd::PANEL) as f64 * (PAIR_TEST + BYTE_PRODUCT * dim);
+        let each = (read + ROUNDING * dim) / batch.min(1024) as f64 + products / batch as f64;
+        testing + nodes * each + UPKEEP * self.k as f64 * (nodes / self.k as f64).ln_1p()
+    }
+
+    fn code_lines(&self) -> Option<f64> {
+        self.state.codes.as_ref().map(|codes| codes.rows.width() as f64)
+    }
+
+    fn vector_lines(&self) -> f64 {
+        self.state.vectors.rows.width() as f64 / 64.0
+    }
+}

@@ -1,0 +1,155 @@
+//! What a search asks for.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use serde::{Deserialize, Serialize};
+
+use crate::crew::Crew;
+use crate::error::require;
+use crate::filter::Filter;
+use crate::settings::validate_recall;
+use crate::{Key, Metric, Result};
+
+/// The most neighbours in one answer, which is 20 GB.
+const MAX_RESULTS: usize = 1_000_000_000;
+
+/// How hard a search tries.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Effort {
+    /// Meet the index's recall target, by whichever method is cheapest.
+    #[default]
+    Target,
+    /// The same for another target.
+    Recall(f64),
+    /// Walk the graph with this beam, or with `k` if that is larger.
+    Ef(usize),
+    /// Compare with every vector.
+    Exact,
+}
+
+impl Effort {
+    /// With the index's own target, `recall`, spelled out.
+    pub(crate) fn or(self, recall: f64) -> Self {
+        if self == Self::Target { Self::Recall(recall) } else { self }
+    }
+}
+
+/// The options of a search.
+#[derive(Clone, Copy, Default)]
+pub struct Search<'a> {
+    /// How hard to try.
+    pub effort: Effort,
+    /// Which keys may be returned.
+    pub filter: Option<Filter<'a>>,
+    /// `None` uses all cores where that pays.
+    pub threads: Option<usize>,
+    /// Asked often, on the calling thread. True ends the call with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+}
+
+impl Search<'_> {
+    /// Runs `search` on the threads that these options allow.
+    pub(crate) fn run<R>(&self, search: impl FnOnce(&Crew) -> Result<R>) -> Result<R> {
+        let mut ask = |_, _| if self.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
+        search(&Crew::new(self.threads)?.reporting(Some(&mut ask), 0))
+    }
+
+    /// Checks a search of `queries` queries among `len` keys. Returns `k`, cut to that size.
+    pub(crate) fn check(&self, queries: usize, k: usize, len: usize) -> Result<usize> {
+        require!(k > 0, "k must be at least 1");
+        require!(self.effort != Effort::Ef(0), "ef must be at least 1");
+        if let Effort::Recall(recall) = self.effort {
+            validate_recall(recall)?;
+        }
+        if let Some(filters) = self.filter.and_then(Filter::queries) {
+            require!(filters == queries, "there are {filters} filters for {queries} queries");
+        }
+        let k = k.min(len);
+        require!(
+            k.saturating_mul(queries) <= MAX_RESULTS,
+            "{queries} rows of {k} neighbours are over the limit of {MAX_RESULTS} in one call"
+        );
+        Ok(k)
+    }
+}
+
+/// How far a search looks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Depth {
+    /// A walk with this beam.
+    Fixed(usize),
+    /// A walk that stops by distance, with about this beam for a typical query, or a scan where that is cheaper.
+    Adaptive(usize),
+    /// The same, but every node in the beam gets an exact distance, in case the codes misjudge it.
+    Thorough(usize),
+    Exact,
+}
+
+impl Depth {
+    pub fn beam(self) -> Option<usize> {
+        match self {
+            Self::Fixed(ef) | Self::Adaptive(ef) | Self::Thorough(ef) => Some(ef),
+            Self::Exact => None,
+        }
+    }
+}
+
+/// What to do about the rows of a query that was taken from the index itself.
+#[derive(Clone, Copy, Default)]
+pub enum Own<'a> {
+    #[default]
+    None,
+    /// Search as if the vectors of these keys had never been added.
+    Hidden(&'a [Key]),
+    /// Start the walk at this node.
+    Start(u32),
+}
+
+/// The checked queries of one call.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub queries: &'a [f32],
+    pub dim: usize,
+    pub k: usize,
+    pub filter: Option<Filter<'a>>,
+    /// One for each query, or none at all.
+    pub own: &'a [Own<'a>],
+    /// How many queries would share the cost of a scan.
+    pub sharing: usize,
+}
+
+impl<'a> Batch<'a> {
+    /// Checks a search of `len` keys of this dimension and metric.
+    pub fn new(queries: &'a [f32], k: usize, options: &Search<'a>, shape: (usize, Metric), len: usize) -> Result<Self> {
+        let (dim, metric) = shape;
+        let count = metric.check_rows(queries, dim)?;
+        let k = options.check(count, k, len)?;
+        let sharing = if options.filter.and_then(Filter::queries).is_some() { 1 } else { count };
+        Ok(Self { queries, dim, k, filter: options.filter, own: &[], sharing })
+    }
+
+    pub fn len(&self) -> usize {
+        self.queries.len() / self.dim
+    }
+
+    pub fn rows(&self) -> Vec<usize> {
+        (0..self.len()).collect()
+    }
+
+    pub fn query(&self, row: usize) -> &'a [f32] {
+        &self.queries[row * self.dim..][..self.dim]
+    }
+
+    pub fn own(&self, row: usize) -> Own<'a> {
+        self.own.get(row).copied().unwrap_or_default()
+    }
+
+    pub fn has_filter_per_query(&self) -> bool {
+        self.filter.and_then(Filter::queries).is_some()
+    }
+
+    /// The same batch under the filter of one of its rows.
+    pub fn for_row(&self, row: usize) -> Self {
+        Self { filter: self.filter.map(|filter| filter.for_query(row)), ..*self }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a search finds.
+
+use serde::Serialize;
+
+use crate::Key;
+
+/// The answers to a batch of queries: a row each, nearest first, with ties in order of key.
+///
+/// A row has the `k` asked for, or as many as were eligible. So rows differ in length only under a filter per query.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Neighbours {
+    /// The length of the longest row.
+    pub k: usize,
+    /// The length of each row.
+    pub lengths: Vec<usize>,
+    /// The rows' keys, one row after another.
+    pub keys: Vec<Key>,
+    /// The exact distance to each.
+    pub distances: Vec<f32>,
+    /// What the search computed.
+    pub work: Work,
+}
+
+impl Neighbours {
+    /// Each query's keys and distances.
+    pub fn rows(&self) -> impl Iterator<Item = (&[Key], &[f32])> {
+        self.lengths.iter().scan(0, |end, length| {
+            let row = *end..*end + length;
+            *end = row.end;
+            self.keys.get(row.clone()).zip(self.distances.get(row))
+        })
+    }
+
+    /// Joins `rows`, of which none is longer than `k`.
+    pub(crate) fn from_rows(rows: impl ExactSizeIterator<Item = Row>, k: usize, work: Work) -> Self {
+        let mut lengths = Vec::with_capacity(rows.len());
+        let mut columns = (Vec::with_capacity(rows.len() * k.min(1024)), Vec::with_capacity(rows.len() * k.min(1024)));
+        for row in rows {
+            lengths.push(row.len());
+            columns.extend(row);
+        }
+        let (distances, keys) = columns;
+        Self { k: lengths.iter().copied().max().unwrap_or(k), lengths, keys, distances, work }
+    }
+}
+
+/// Distances computed, over all the queries of a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Work {
+    /// Estimates from codes.
+    pub code_scores: u64,
+    /// Distances to the vectors themselves.
+    pub exact_distances: u64,
+}
+
+impl Work {
+    /// The mean over so many queries.
+    pub(crate) fn per(self, queries: usize) -> Self {
+        let queries = queries.max(1) as u64;
+        Self { code_scores: self.code_scores / queries, exact_distances: self.exact_distances / queries }
+    }
+
+    pub(super) fn count(&mut self, exact: bool, distances: usize) {
+        *if exact { &mut self.exact_distances } else { &mut self.code_scores } += distances as u64;
+    }
+}
+
+impl std::ops::AddAssign for Work {
+    fn add_assign(&mut self, other: Work) {
+        self.code_scores += other.code_scores;
+        self.exact_distances += other.exact_distances;
+    }
+}
+
+/// Keys with the distances that users see.
+pub type Row = Vec<(f32, Key)>;
+
+/// Puts a row in order, and cuts it to `k`.
+pub fn keep_nearest(row: &mut Row, k: usize) {
+    row.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
+    row.truncate(k);
+}
+
+/// One query's answer.
+#[derive(Clone, Default)]
+pub struct Found {
+    /// Distances and keys, nearest first.
+    pub row: Row,
+    /// Whether every eligible vector was compared.
+    pub exact: bool,
+    /// Where the query lies beside the stored vectors, by which the audit tells kinds of query apart.
+    pub placement: [f32; 2],
+}
