@@ -21,6 +21,11 @@ use crate::{Metric, Result};
 
 /// The rounding step, as a share of a vector's RMS value, that is best for 16 levels on normal data.
 const STEP: f32 = 0.335;
+/// A vector fits badly if its squared distance from the mean is this many times the usual one, or if what the
+/// projection loses is this many times the usual share of the variance, and this share more.
+const FAR_FROM_MEAN: f32 = 3.0;
+const RESIDUAL_TIMES_USUAL: f32 = 2.0;
+const RESIDUAL_ALLOWANCE: f32 = 0.03;
 
 /// What a fit found, beside the mean and the projection.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -117,6 +122,12 @@ impl Codec {
         (projected, queries)
     }
 
+    /// Whether the projection loses much more of this vector than of those that it was fitted on.
+    pub fn drops_much_of(&self, query: &Query) -> bool {
+        let usual = 1.0 - self.shape.kept;
+        query.residual > (RESIDUAL_TIMES_USUAL * usual + RESIDUAL_ALLOWANCE) * self.shape.variance
+    }
+
     /// For a query made for [`Form::Dot`].
     pub fn dot_with_mean(&self, query: &Query) -> f32 {
         query.offset + query.weight * self.mean_norm
@@ -135,7 +146,7 @@ impl Codec {
 
     /// Writes the codes of prepared `vectors`. Returns how many fit much worse than the data that was fitted.
     pub fn encode(&self, vectors: &[f32], codes: &mut [Line]) -> usize {
-        let Shape { lines, variance, kept, .. } = self.shape;
+        let Shape { lines, variance, .. } = self.shape;
         let (dim, tail_bytes) = (self.mean.len(), tail_bytes(self.metric));
         let (mut decoded, mut strangers) = (vec![0.0; 128 * lines], 0);
         let (projected, queries) = self.project(vectors.chunks_exact(dim), Form::Squared);
@@ -147,8 +158,7 @@ impl Codec {
             let scale = energy / simd::dot(projected, &decoded).max(f32::MIN_POSITIVE);
             let tail = [simd::dot(vector, vector), query.norm, scale];
             code[lines - 1].0[64 - tail_bytes..].copy_from_slice(&bytemuck::bytes_of(&tail)[12 - tail_bytes..]);
-            strangers +=
-                usize::from(query.norm > 3.0 * variance || query.residual > (2.0 * (1.0 - kept) + 0.03) * variance);
+            strangers += usize::from(query.norm > FAR_FROM_MEAN * variance || self.drops_much_of(&query));
         }
         strangers
     }

@@ -17,7 +17,7 @@ use crate::{Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings};
 /// With `map`, the vectors are left in that file.
 pub fn read(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
     let (mut file, description) = Reader::open::<Description>(source)?;
-    let Description { settings, m, nodes, narrow, root, upper_layers, codes, calibration, history, metadata } =
+    let Description { settings, m, nodes, narrow, root, outliers, upper_layers, codes, calibration, history, metadata } =
         description;
     settings.validate().map_err(Error::corrupt)?;
     let counts = [history.added, history.removed, history.fitted_at, history.strangers, calibration.nodes as u64];
@@ -30,7 +30,7 @@ pub fn read(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
     let vectors = Vectors::new(Format::new(&settings, narrow));
     let mut state = State { vectors, calibration, history, metadata, ..State::new(settings) };
     read_vectors(&mut file, &mut state.vectors, nodes, map)?;
-    state.graph = Graph { root, ..read_graph(&mut file, m, nodes, upper_layers)? };
+    state.graph = Graph { root, outliers, ..read_graph(&mut file, m, nodes, upper_layers)? };
     state.graph.verify_bounds()?;
     state.keys = read_keys(&mut file, nodes, history.key_rules.text == Some(true))?;
     state.codes = codes.map(|shape| read_codes(&mut file, &state.settings, shape, nodes)).transpose()?;

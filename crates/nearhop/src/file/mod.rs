@@ -25,6 +25,8 @@ struct Description {
     nodes: usize,
     narrow: bool,
     root: Option<u32>,
+    #[serde(default)]
+    outliers: Vec<u32>,
     upper_layers: usize,
     codes: Option<Shape>,
     calibration: Calibration,

@@ -56,6 +56,7 @@ pub fn write(state: &State, out: impl Write) -> io::Result<()> {
         nodes: state.nodes(),
         narrow: state.vectors.format.narrow,
         root: graph.root.map(|root| numbers[root as usize]),
+        outliers: renumber(&graph.outliers),
         upper_layers: graph.upper.len(),
         codes: state.codes.as_ref().map(|codes| codes.codec.shape),
         calibration: state.calibration.clone(),

@@ -1,6 +1,6 @@
 //! Checks and measures of a whole graph.
 
-use super::{Graph, MAX_LEVEL, NO_PARENT};
+use super::{Graph, MAX_LEVEL, MAX_OUTLIERS, NO_PARENT};
 use crate::Result;
 use crate::error::verify;
 use crate::memory::Bits;
@@ -12,6 +12,7 @@ impl Graph {
         let slots = self.slots() as u32;
         let within = |nodes: &[u32]| nodes.iter().copied().max().is_none_or(|most| most < slots);
         verify!(within(self.base.all()) && within(self.root.as_slice()), "a link leads to no node");
+        verify!(within(&self.outliers) && self.outliers.len() <= MAX_OUTLIERS, "its outliers are wrong");
         verify!(self.upper.len() <= MAX_LEVEL, "it has too many layers");
         for (at, layer) in self.upper.iter().enumerate() {
             let nested = at == 0 || layer.nodes.iter().all(|&node| self.upper[at - 1].contains(node));

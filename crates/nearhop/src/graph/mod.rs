@@ -14,6 +14,9 @@ use crate::memory::{Bits, Fetcher, Rows, prefetch};
 /// More cost time; fewer leave small, far clusters without a way in.
 const ENTRANCES: usize = 256;
 
+/// More make it surer that outliers find each other, and slower.
+pub const MAX_OUTLIERS: usize = 256;
+
 /// The highest layer.
 pub const MAX_LEVEL: usize = 31;
 
@@ -30,12 +33,15 @@ pub struct Graph {
     pub removed: Bits,
     /// Nodes whose neighbours are too close together for codes to tell apart.
     pub tight: Bits,
+    /// Some of the nodes that are unlike all the rest. No walk leads from the rest to these, or from one of them to
+    /// the next, so walks for other such vectors start from them too.
+    pub outliers: Vec<u32>,
 }
 
 impl Graph {
     pub fn new(m: usize) -> Self {
-        let (removed, tight) = Default::default();
-        Self { base: Rows::new(2 * m), upper: Vec::new(), root: None, tree: Tree::default(), removed, tight }
+        let (removed, tight, outliers) = Default::default();
+        Self { base: Rows::new(2 * m), upper: Vec::new(), root: None, tree: Tree::default(), removed, tight, outliers }
     }
 
     pub fn m(&self) -> usize {
@@ -109,6 +115,14 @@ impl Graph {
         self.upper[..level].iter_mut().for_each(|layer| layer.insert(node));
     }
 
+    /// Keeps the latest, since a new kind of vector has no other way in.
+    pub fn note_outlier(&mut self, node: u32) {
+        if self.outliers.len() == MAX_OUTLIERS {
+            self.outliers.remove(0);
+        }
+        self.outliers.push(node);
+    }
+
     /// Frees the slots of removed nodes that no link leads to any more.
     pub fn release(&mut self, nodes: &[u32]) {
         for &node in nodes {
@@ -124,7 +138,8 @@ impl Graph {
     pub fn widened(&self, m: usize) -> Result<Graph> {
         let (tree, removed, tight) = (self.tree.clone(), self.removed.clone(), self.tight.clone());
         let base = Rows::zeroed(2 * m, self.slots())?;
-        let mut wide = Graph { base, upper: Vec::new(), root: self.root, tree, removed, tight };
+        let mut wide =
+            Graph { base, upper: Vec::new(), root: self.root, tree, removed, tight, outliers: self.outliers.clone() };
         for node in 0..self.slots() as u32 {
             let level = self.level(node);
             wide.raise(node, level);

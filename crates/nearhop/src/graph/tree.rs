@@ -71,6 +71,7 @@ impl Graph {
     /// Marks a node as removed, and finds its children other parents.
     pub fn retire(&mut self, node: u32) {
         self.removed.insert(node);
+        self.outliers.retain(|&outlier| outlier != node);
         let mut above = self.tree.parent(node);
         self.tree.set_parent(node, None);
         if self.root == Some(node) {

@@ -43,6 +43,7 @@ pub struct Newcomer {
     links: Vec<Vec<u32>>,
     nearest: Vec<u32>,
     tight: bool,
+    outlier: bool,
 }
 
 impl<S: Space> Linker<'_, S> {
@@ -67,6 +68,7 @@ impl<S: Space> Linker<'_, S> {
             tuned,
             hasty: tuned,
             own: Own::None,
+            from_outliers: false,
         };
         let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
         let mut probes = space.probes(&nodes[part.clone()]);
@@ -74,7 +76,7 @@ impl<S: Space> Linker<'_, S> {
 
         interleave(part.len(), |walk, job, first| {
             let (at, probe, newcomer) = (part.start + job, &mut probes[job], &mut newcomers[job]);
-            let course = Course { level: levels[at], ..course };
+            let course = Course { level: levels[at], from_outliers: newcomer.outlier, ..course };
             if first {
                 walk.start(&course, space, probe);
             }
@@ -90,7 +92,8 @@ impl<S: Space> Linker<'_, S> {
             candidates.offer_all(space, probe, &earlier(walk.layer), admit);
             if space.sharpen(probe, &candidates, graph.m()) {
                 newcomer.tight = true;
-                walk.again(&course);
+                newcomer.outlier = space.is_outlier(probe);
+                walk.again(&Course { from_outliers: newcomer.outlier, ..course });
                 return true;
             }
             newcomer.links[walk.layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
@@ -153,18 +156,21 @@ impl<S: Space> Linker<'_, S> {
 
 impl Newcomer {
     fn new(node: u32, level: usize) -> Self {
-        Self { node, links: vec![Vec::new(); level + 1], nearest: Vec::new(), tight: false }
+        Self { node, links: vec![Vec::new(); level + 1], nearest: Vec::new(), tight: false, outlier: false }
     }
 
     /// Writes the rows of a round, and with `spanning` ties each node into the tree.
     pub fn place(round: &[Newcomer], graph: &mut Graph, spanning: bool) {
         // The latest node has no children yet, so it can always be a parent.
         let mut latest = None;
-        for Newcomer { node, links, nearest, tight } in round {
+        for Newcomer { node, links, nearest, tight, outlier } in round {
             graph.raise(*node, links.len() - 1);
             links.iter().enumerate().for_each(|(layer, links)| graph.set_links(*node, layer, links));
             if *tight {
                 graph.tight.insert(*node);
+            }
+            if *outlier {
+                graph.note_outlier(*node);
             }
             match latest.or(nearest.first().copied()).or(graph.root) {
                 None => graph.root = Some(*node),

@@ -34,4 +34,7 @@ pub trait Space: Sync {
 
     /// If the probe's estimates are too coarse to find the nearest `k` in `beam`, makes them exact and returns true.
     fn sharpen(&self, probe: &mut Self::Probe, beam: &Beam, k: usize) -> bool;
+
+    /// Whether the probe is so unlike the nodes that it has had to turn to exact distances.
+    fn is_outlier(&self, probe: &Self::Probe) -> bool;
 }

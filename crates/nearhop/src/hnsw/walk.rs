@@ -29,6 +29,8 @@ pub struct Course<'a> {
     /// End a layer's search once [`Patience`] runs out.
     pub hasty: bool,
     pub own: Own<'a>,
+    /// Start layer 0 from the graph's outliers as well.
+    pub from_outliers: bool,
 }
 
 /// What to do about the node of a query that is itself in the graph.
@@ -160,6 +162,9 @@ impl Walk {
         }
         self.fetching = self.visited.order().len();
         self.visited.visit(&self.nodes);
+        if course.from_outliers && self.layer == 0 {
+            self.visited.visit(&course.graph.outliers);
+        }
     }
 }
 

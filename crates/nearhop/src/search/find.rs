@@ -144,6 +144,7 @@ impl Finder<'_> {
             admit,
             tuned: state.is_tuned(),
             hasty: false,
+            from_outliers: false,
             own: match self.own.get(job) {
                 Some(Own::Hidden(_)) => hnsw::Own::Hidden(&self.hidden[job]),
                 Some(&Own::Start(node)) if !deep => hnsw::Own::Start(node),
@@ -182,6 +183,7 @@ impl Finder<'_> {
                     // The same walk on the vectors would cost about as much as a scan of them.
                     return false;
                 }
+                course.from_outliers = geometry.is_outlier(probe);
                 walk.again(course);
             } else {
                 nearest[job] = nodes;

@@ -135,4 +135,8 @@ impl Space for Geometry<'_> {
         probe.exact = self.noise(probe, node, distance).is_some_and(|noise| too_coarse(noise, beam));
         probe.exact
     }
+
+    fn is_outlier(&self, probe: &Probe) -> bool {
+        probe.exact && self.codes.is_some_and(|codes| codes.codec.drops_much_of(&probe.query))
+    }
 }
