@@ -32,6 +32,13 @@ class Nearhop:
         return nearhop.Index.load(path)
 
 
+class NearhopByRecall(Nearhop):
+    """As users call it. The effort stands for a target, whose misses fall about as fast as those of a beam do."""
+
+    def search(self, queries: Vectors, k: int, effort: int) -> Rows:
+        return self.index.search(queries, k, recall=1 - 0.15 * (k / effort) ** 1.5, threads=1)[0]
+
+
 class Hnswlib:
     def __init__(self, data: Data, spare: int = 0) -> None:
         self.index = hnswlib.Index("l2" if data.metric == "l2" else "ip", data.dim)

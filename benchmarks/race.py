@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import sets
-from libraries import Faiss, Hnswlib, Nearhop, Scann, SymphonyQG
+from libraries import Faiss, Hnswlib, NearhopByRecall, Scann, SymphonyQG
 from timing import best_seconds, efforts, seconds_at, timed
 
 K = 10
 TARGETS = 0.95, 0.99
 LIBRARIES: dict[str, Callable[[sets.Data], Any]] = {
-    "nearhop": Nearhop,
+    "nearhop": NearhopByRecall,
     "hnswlib": Hnswlib,
     "faiss": Faiss,
     "symqg-32": partial(SymphonyQG, degree=32, bits=32),

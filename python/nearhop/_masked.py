@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 
 
 def masked_rows(lengths: NDArray[Any], keys: NDArray[Any], distances: NDArray[np.float32]) -> tuple[Any, Any]:
-    """From rows that lie end to end. Code that ignores the mask finds a key and a distance that are plainly no answer."""
+    """From rows that lie end to end. What is under the mask is plainly no answer, for code that ignores it."""
     mask = np.arange(lengths.max()) >= lengths[:, None]
 
     def padded(values: NDArray[Any], padding: Any) -> Any:
         table = np.full(mask.shape, padding, values.dtype)
         table[~mask] = values
-        # An array of objects cannot have None as its fill value other than through an array.
-        return np.ma.MaskedArray(table, mask.copy(), fill_value=np.array(padding, values.dtype))
+        # NumPy takes a plain None for no fill value at all.
+        fill: Any = np.array(padding, values.dtype)
+        return np.ma.MaskedArray(table, mask.copy(), fill_value=fill)
 
     return padded(keys, None if keys.dtype == object else np.iinfo(keys.dtype).max), padded(distances, np.inf)

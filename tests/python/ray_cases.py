@@ -1,5 +1,6 @@
 """`nearhop.ray` on a cluster of two nodes. test_ray.py runs this file, fenced off from the network."""
 
+import copy
 import json
 import os
 import shutil
@@ -147,10 +148,14 @@ def test_a_server_answers_as_the_folder_does(server, folder):
     for options in [{"exact": True}, {"ef": 12}, {"allow": each}, {"deny": KEYS[::2], "exact": True}]:
         assert_equal(server.search(QUERIES, **options), local.search(QUERIES, **options))
     assert_equal(server.search(QUERIES[0], 3, allow=iter(KEYS[:9])), local.search(QUERIES[0], 3, allow=KEYS[:9]))
-    assert_equal(ray.get(ray.remote(lambda held: held.search(QUERIES)).remote(server)), server.search(QUERIES))
+    in_task = ray.get(ray.remote(lambda held: held.search(QUERIES)).remote(server))
+    assert_equal(in_task, copy.copy(local).search(QUERIES))
+    uneven = {"allow": [KEYS[: 3 * row] for row in range(9)], "deny": [KEYS[row : row + 2] for row in range(9)]}
+    assert server.search(QUERIES[:9], **uneven)[0].tolist() == local.search(QUERIES[:9], **uneven)[0].tolist()
     tenth = local.search(QUERIES, exact=True)[1][:, -1:]
     assert np.mean(server.search(QUERIES)[1] <= tenth) >= SETTINGS["recall"]
     assert np.mean(server.search(QUERIES, recall=0.99)[1] <= tenth) >= 0.99
+    assert server.stats()["observed_recall"]["audited"] > 0
     with pytest.raises(TypeError, match="keys are strings"):
         server.search(QUERIES, allow=[1])
     with pytest.raises(ValueError, match="row 1 holds NaN"):
@@ -197,10 +202,10 @@ def test_a_join_survives_kills_and_returns_each_row_once(server, folder):
 
 
 def test_serving_survives_the_loss_of_an_actor_and_of_a_node(cluster, server):
-    expected = server.search(QUERIES)
+    expected = server.search(QUERIES, ef=12)
     pid = freeze(server.actors[1])
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(server.search, QUERIES)
+        job = pool.submit(server.search, QUERIES, ef=12)
         time.sleep(0.3)
         waiting = not job.done()
         os.kill(pid, signal.SIGKILL)
@@ -208,7 +213,7 @@ def test_serving_survives_the_loss_of_an_actor_and_of_a_node(cluster, server):
     assert_equal(job.result(), expected)
 
     cluster.remove_node(next(iter(cluster.worker_nodes)))
-    assert_equal(server.search(QUERIES), expected)
+    assert_equal(server.search(QUERIES, ef=12), expected)
     server.close()
     with pytest.raises(ValueError, match="closed"):
         server.search(QUERIES)

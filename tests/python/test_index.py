@@ -125,10 +125,32 @@ def test_a_filter_for_each_query(index, queries):
     many = np.tile(queries, (20, 1))
     allow = [[row, row + 1] for row in range(len(many) - 1)] + [[5]]
     keys, _ = index.search(many, allow=allow)
-    assert keys.shape == (len(many), 1)
-    assert all(key in allowed for (key,), allowed in zip(keys, allow, strict=True))
+    assert [set(row.compressed()) for row in keys] == [set(allowed) for allowed in allow]
     with pytest.raises(ValueError, match="2 sets of keys for 40 queries"):
         index.search(queries, allow=[[1], [2]])
+
+
+def test_rows_of_unequal_length_are_masked(index, vectors, queries):
+    keys, distances = index.search(queries[:3], 3, allow=[range(100), [], [7]])
+    assert_array_equal(keys[0], index.search(queries[0], 3, allow=range(100))[0])
+    assert keys.count(1).tolist() == distances.count(1).tolist() == [3, 0, 1]
+    assert (keys.dtype, distances.dtype) == (np.uint64, np.float32)
+    assert keys.data[2].tolist() == keys.filled()[2].tolist() == [7, 2**64 - 1, 2**64 - 1]
+    assert np.isinf(distances.data[1]).all()
+    assert type(index.search(queries[:2], 3, allow=[[1, 2], [3, 4]])[0]) is np.ndarray
+
+    named = nearhop.Index(16)
+    named.add(vectors[:2], ["a", "b"])
+    assert named.search(queries[:2], deny=[["a", "b"], ["a"]])[0].data.tolist() == [[None], ["b"]]
+
+
+def test_deny_for_each_query(index, queries):
+    nearest = index.search(queries, 10, exact=True)[0]
+    assert_array_equal(index.search(queries, 6, exact=True, deny=nearest[:, :4])[0], nearest[:, 4:])
+    keys, _ = index.search(queries[:2], allow=index.filter([1, 2, 3]), deny=[[1, 2], index.filter([2, 3])])
+    assert keys.tolist() == [[3], [1]]
+    with pytest.raises(ValueError, match="deny has 2 sets of keys for 40 queries"):
+        index.search(queries, deny=[[1], [2]])
 
 
 def test_search_radius(index, vectors, queries):

@@ -147,7 +147,11 @@ fn inspect_reports_health_and_refuses_a_damaged_file() {
     assert_eq!([&health["evaluation"]["queries"], &health["evaluation"]["k"]], [200, 5]);
     assert!(health["fault"].is_null() && health["evaluation"]["recall"].as_f64().unwrap() > 0.97);
     folder.assert_page_shows("page.html", &["Nodes by"]);
-    assert!(folder.run("inspect data.index").contains("hidden from its own search"));
+    assert!(
+        health["blended"]["recall"].as_f64().unwrap() > 0.97 && health["blended"]["failed"].as_f64().unwrap() < 0.02
+    );
+    let report = folder.run("inspect data.index");
+    assert!(report.contains("each hidden") && report.contains("blended"), "{report}");
 
     let mut bytes = folder.read("data.index");
     let middle = bytes.len() / 2;

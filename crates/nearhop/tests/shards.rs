@@ -164,7 +164,7 @@ fn shards_may_be_empty() {
         let expected: Vec<Key> = (0..rows.min(10) as u64).map(Key::Int).collect();
         assert_eq!(index.search(&clustered(1, 2), 10).unwrap().keys, expected);
         assert_eq!(answer(index.search(&[], 10)), (expected.len(), vec![], vec![]));
-        assert_eq!(index.evaluate(None, 10, Effort::Target).ok().map(|found| found.recall), (rows > 1).then_some(1.0));
+        assert_eq!(index.evaluate(None, 10, Effort::Target).ok().map(|found| found.recall), (rows > 0).then_some(1.0));
     }
 }
 
@@ -254,4 +254,45 @@ fn bad_input_is_refused_and_changes_nothing() {
     for (k, effort) in [(0, Effort::Target), (1, Effort::Ef(0)), (1, Effort::Recall(f64::NAN))] {
         assert!(matches!(index.search_with(&rows[..DIM], k, &with(effort, None)), Err(Error::Invalid(_))));
     }
+}
+
+#[test]
+fn the_audit_judges_the_merged_answer() {
+    const WIDE: usize = 40;
+    let mut random = Pcg64::seed_from_u64(1);
+    let mut noise = |count: usize| (0..count * WIDE).map(|_| random.random_range(-1.0..1.0)).collect::<Vec<f32>>();
+    let centres = noise(400);
+    let vectors: Vec<f32> = noise(40_000).iter().zip(centres.iter().cycle()).map(|(a, b)| 0.6 * a + b).collect();
+    // Their neighbours lie in several regions.
+    let queries = noise(1000);
+    for partition in PARTITIONS {
+        let folder = tempdir().unwrap();
+        let settings = Settings { m: Some(8), ef_construction: 48, recall: 0.9, ..Settings::new(WIDE, Metric::L2) };
+        build(ShardBuilder::new(folder.path(), settings, 4, partition).unwrap(), &vectors, None);
+        let index = ShardedIndex::load_mapped(&folder).unwrap();
+        let truth = index.search_with(&queries, 10, &with(Effort::Exact, None)).unwrap();
+        assert!(recall(&index.search_with(&queries, 10, &with(Effort::Ef(20), None)).unwrap(), &truth) < 0.85);
+        let pass = || {
+            let hits = queries.chunks(WIDE).zip(truth.rows()).map(|(query, (truth, _))| {
+                index.search(query, 10).unwrap().keys.iter().filter(|key| truth.contains(key)).count()
+            });
+            hits.sum::<usize>() as f64 / truth.keys.len() as f64
+        };
+        let recalls = [pass(), pass(), pass()];
+        assert!(recalls[0] >= 0.88 && (0.88..0.95).contains(&recalls[2]), "by {partition}: {recalls:?}");
+        let stats = index.stats();
+        let observed = stats.observed_recall.unwrap().recall;
+        assert!((observed - recalls.iter().sum::<f64>() / 3.0).abs() < 0.03, "{observed} against {recalls:?}");
+        assert!(stats.shards.iter().all(|shard| shard.codes.is_some() && shard.observed_recall.is_none()));
+    }
+}
+
+#[test]
+fn a_version_1_folder_opens() {
+    let index = ShardedIndex::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1.shards")).unwrap();
+    index.check().unwrap();
+    let keys: Vec<Key> = (0..300).map(Key::Int).collect();
+    let vectors = index.get(&keys).unwrap();
+    assert_eq!(vectors[2..4], [0.7f64.cos() as f32, 0.7f64.sin() as f32]);
+    assert_eq!((index.search(&vectors, 1).unwrap().keys, index.manifest().partition()), (keys, Partition::Region));
 }

@@ -18,7 +18,7 @@ use crate::{
 pub struct Inspect {
     /// The index file, or a folder of shards
     index: PathBuf,
-    /// Measure recall on these queries [default: stored vectors, each hidden from its own search]
+    /// Measure recall on these queries [default: stored vectors, each hidden with its near copies]
     #[arg(long, value_name = "FILE")]
     queries: Option<PathBuf>,
     /// Use at most this many of them

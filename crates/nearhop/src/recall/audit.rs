@@ -22,6 +22,8 @@ pub struct Call<'a, 'p, S> {
     pub batch: Batch<'a>,
     pub crew: &'a Crew<'p>,
     pub work: Work,
+    /// Audit only what cannot be answered otherwise, so that what is timed is the search itself.
+    pub sparing: bool,
 }
 
 /// A query of the batch, with its best answer so far and the level that gave it.
@@ -34,7 +36,11 @@ pub struct Answered {
     pub audited: bool,
 }
 
-impl<S: Searcher> Call<'_, '_, S> {
+impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
+    pub fn new(searcher: &'a S, batch: Batch<'a>, crew: &'a Crew<'p>) -> Self {
+        Self { searcher, batch, crew, work: Work::default(), sparing: false }
+    }
+
     pub fn ladder(&self) -> Ladder {
         Ladder { k: self.batch.k }
     }

@@ -21,8 +21,11 @@ const LEAST_BLOCK: u64 = 256;
 const MOST_BLOCK: u64 = 4096;
 /// The queries that are audited together, before the plan is looked at again.
 const WAVE: usize = 32;
-/// An answer is searched for again if its kind turns out to need this many more rungs.
-const SHORTFALL: f32 = 0.5;
+/// An answer is searched for again if its kind turns out to need more than this many more rungs.
+const SHORTFALL: f32 = 1.0;
+/// See [`Target::for_strays`].
+const MINORITY: f64 = 0.04;
+const MOST_LENIENCE: f64 = 4.0;
 /// Without a calibration that meets the target, audits start from a beam of this many times k.
 const GUESSED_BEAM: usize = 16;
 
@@ -80,7 +83,7 @@ struct Account {
 impl Auditor {
     /// Answers a batch. An `effort` of [`Effort::Target`] must have been spelled out.
     pub fn search(&self, searcher: &impl Searcher, batch: Batch, effort: Effort, crew: &Crew) -> Result<Neighbours> {
-        let mut call = Call { searcher, batch, crew, work: Work::default() };
+        let mut call = Call::new(searcher, batch, crew);
         let found = self.answer(&mut call, &batch.rows(), effort)?;
         Ok(Neighbours::from_rows(found.into_iter().map(|found| found.row), batch.k, call.work))
     }
@@ -191,7 +194,7 @@ pub fn depth_for_sample(
         return Ok(Depth::Exact);
     };
     let (account, target) = (Account::default(), Target { recall, goal });
-    let mut call = Call { searcher, batch: Batch { sharing: WAVE, ..sample }, crew, work: Work::default() };
+    let mut call = Call::new(searcher, Batch { sharing: WAVE, ..sample }, crew);
     let mut plan = account.plan(&call, target);
     for rows in sample.rows().chunks(WAVE) {
         let mut wave = call.answer(rows, plan.level)?;
@@ -222,6 +225,17 @@ struct Target {
     goal: Goal,
 }
 
+impl Target {
+    /// Any kind has a few strays, and those can be very slow to get right. Fewer than [`MINORITY`] of its queries may
+    /// miss as much in all as that many would, up to [`MOST_LENIENCE`] times the target's share each.
+    fn for_strays(self, traffic: &Traffic<Account>, strays: Part) -> Self {
+        let queries = |part| traffic.get(part).queries.load(Relaxed) as f64 + 1.0;
+        let lenience =
+            (MINORITY * queries(Part { stray: false, ..strays }) / queries(strays)).clamp(1.0, MOST_LENIENCE);
+        Self { goal: self.goal.relaxed(lenience as f32), ..self }
+    }
+}
+
 impl Stream {
     fn new(goal: Goal) -> Self {
         Self { goal, traffic: ArcSwap::default(), queries: AtomicU64::new(0), window: Default::default() }
@@ -230,7 +244,8 @@ impl Stream {
     /// Searches as the latest queries needed, sees what kind each query is, and then gives each what its kind needs.
     fn answer(&self, call: &mut Call<impl Searcher>, rows: &[usize], target: Target) -> Result<Vec<Answered>> {
         let before = self.traffic.load();
-        let level = before.expected().plan(call, target).level;
+        let level = |account: &Account| account.plan(call, target).level;
+        let level = level(before.expected()).max(before.alternate().map_or(0.0, level));
         let mut answers = call.answer(rows, level)?;
 
         let (after, mut parts) = self.watch(&before, &answers);
@@ -238,6 +253,7 @@ impl Stream {
         while let Some(part) = parts.iter().find_map(|&part| part) {
             let members = answers.iter_mut().zip(&mut parts).filter(|(_, own)| **own == Some(part));
             let members = members.map(|(answered, own)| own.take().map(|_| answered));
+            let target = if part.stray { target.for_strays(traffic, part) } else { target };
             traffic.get(part).settle(call, &mut members.flatten().collect::<Vec<_>>(), target)?;
         }
         Ok(answers)
@@ -309,7 +325,7 @@ impl Account {
             let plan = self.plan(call, target);
             let drawn = (first..).map(draw).zip(members.iter_mut());
             let mut due: Vec<_> = drawn.filter(|(draw, member)| *draw < plan.rate && !member.audited).collect();
-            if due.is_empty() {
+            if due.is_empty() || call.sparing && plan.rate < 1.0 {
                 break plan;
             }
             // The lowest draws are spread over the whole block.

@@ -37,7 +37,7 @@ pub struct Evaluation {
     pub k: usize,
     /// The beam, which under a recall target is that of a typical query. `None` if there is no one beam, as in a scan.
     pub ef: Option<usize>,
-    /// The mean latency of one query at a time on one thread.
+    /// The mean latency of one query at a time on one thread, not counting audits.
     pub mean_seconds: f64,
     /// The median.
     pub p50_seconds: f64,
@@ -70,7 +70,7 @@ pub fn evaluate(
         let batch = Batch { own: &own, sharing: 1, ..batch };
         let effort = options.effort.or(settings.recall);
         let auditor = Auditor::default();
-        let mut call = Call { searcher, batch, crew, work: Work::default() };
+        let mut call = Call::new(searcher, batch, crew);
         if let Effort::Recall(recall) = effort {
             let rows: Vec<usize> = (0..batch.len()).cycle().take(WARM_UP).collect();
             for rows in rows.chunks(WARM_UP / 8) {
@@ -85,7 +85,7 @@ pub fn evaluate(
         }
 
         let alone = Crew::new(Some(1))?;
-        let mut call = Call { searcher, batch, crew: &alone, work: Work::default() };
+        let mut call = Call { sparing: true, ..Call::new(searcher, batch, &alone) };
         let mut seconds = Vec::new();
         let mut recalls = Vec::new();
         let mut exact = true;

@@ -52,6 +52,13 @@ impl Goal {
         let audits = LEAST_AUDITS.max((CONFIDENCE + 1.0) * bad_query.sqrt() / (allowed + tolerance));
         (audits <= MOST_AUDITS).then_some(Self { allowed, tolerance, bad_query, audits })
     }
+
+    /// The goal that allows so many `times` the misses, but never many more.
+    pub fn relaxed(self, times: f32) -> Self {
+        const MOST_EXTRA: f32 = 0.03;
+        let times = times.min(1.0 + MOST_EXTRA / self.allowed);
+        Self { allowed: self.allowed * times, tolerance: self.tolerance * times, ..self }
+    }
 }
 
 /// How deep to search, and what share of the queries to audit.

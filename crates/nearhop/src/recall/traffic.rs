@@ -22,6 +22,10 @@ const SPEEDS: [f32; 3] = [1.0, 1.0 / 4.0, 1.0 / 32.0];
 /// Traffic has left a kind when a mean is this many standard errors off, and may have joined one when it is within that.
 const LEFT: f32 = 5.0;
 const JOINED: f32 = 3.5;
+/// It has gone over to a known kind when its squared errors from that one add up to this much less.
+const BETTER_FIT: f32 = 12.0;
+/// Each change is noticed a window late. For turns of fewer windows than this, that would cost too much recall.
+const SHORT_TURN: u64 = 16;
 /// In standard deviations of a kind's bulk: where a sign is clipped for the means, and where its query is a stray.
 const CLIP: f32 = 2.5;
 const FENCE: f32 = 4.0;
@@ -44,7 +48,10 @@ pub fn signs(found: &Found) -> Signs {
 pub struct Traffic<T> {
     kinds: Vec<Kind<T>>,
     current: usize,
+    previous: usize,
     windows: u64,
+    /// The count of windows at which the current kind took over.
+    changed_at: u64,
     /// The count of windows at which all new kinds so far will have been paid for.
     paid_at: u64,
 }
@@ -54,19 +61,21 @@ struct Kind<T> {
     profile: Arc<Profile>,
     /// For each speed and sign, the moving mean of all traffic's deviations from this kind.
     drift: [Signs; SPEEDS.len()],
-    last_current: u64,
+    /// When its last turn ended, and how many windows that took.
+    left_at: u64,
+    last_turn: u64,
 }
 
 /// Names the bulk or the strays of one kind.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Part {
-    kind: usize,
-    stray: bool,
+    pub kind: usize,
+    pub stray: bool,
 }
 
 impl<T: Default> Default for Traffic<T> {
     fn default() -> Self {
-        Self { kinds: vec![Kind::new()], current: 0, windows: 0, paid_at: 0 }
+        Self { kinds: vec![Kind::new()], current: 0, previous: 0, windows: 0, changed_at: 0, paid_at: 0 }
     }
 }
 
@@ -81,6 +90,12 @@ impl<T: Default> Traffic<T> {
     /// The part that the next query most likely belongs to.
     pub fn expected(&self) -> &T {
         self.get(Part { kind: self.current, stray: false })
+    }
+
+    /// The part that may well be back before that is noticed, because the two are taking short turns.
+    pub fn alternate(&self) -> Option<&T> {
+        let turn = self.kinds[self.current].last_turn.max(self.windows - self.changed_at);
+        (turn < SHORT_TURN).then(|| self.get(Part { kind: self.previous, stray: false }))
     }
 
     pub fn get(&self, part: Part) -> &T {
@@ -99,23 +114,41 @@ impl<T: Default> Traffic<T> {
     pub fn watch(&mut self, window: &[Signs; WINDOW]) {
         self.windows += 1;
         self.kinds.iter_mut().for_each(|kind| kind.follow(window));
-        if let Some(speed) = (0..SPEEDS.len()).find(|&speed| self.kinds[self.current].distance(speed) > LEFT) {
-            // The mean that noticed still holds queries from before the change, so a faster one picks the next kind.
-            let faster = speed.saturating_sub(1);
-            self.current = self.known_kind(faster).or_else(|| self.new_kind()).unwrap_or(self.current);
-            self.kinds[self.current].drift = Default::default();
+        if let Some(next) = self.better_kind().or_else(|| self.kind_after_change()) {
+            let left = &mut self.kinds[self.current];
+            left.last_turn = self.windows - self.changed_at;
+            left.left_at = self.windows;
+            self.previous = std::mem::replace(&mut self.current, next);
+            self.changed_at = self.windows;
+            self.kinds[next].drift = Default::default();
         }
         let kind = &mut self.kinds[self.current];
-        kind.last_current = self.windows;
         if kind.profile.sample.len() < MOST_SAMPLE {
             Arc::make_mut(&mut kind.profile).extend(window);
         }
     }
 
-    fn known_kind(&self, speed: usize) -> Option<usize> {
-        let others = (0..self.kinds.len()).filter(|&kind| kind != self.current);
-        let distances = others.map(|kind| (self.kinds[kind].distance(speed), kind));
-        distances.filter(|one| one.0 < JOINED).min_by(|a, b| a.0.total_cmp(&b.0)).map(|one| one.1)
+    fn others(&self) -> impl Iterator<Item = usize> {
+        (0..self.kinds.len()).filter(|&kind| kind != self.current)
+    }
+
+    /// A known kind that the latest queries are plainly more like.
+    fn better_kind(&self) -> Option<usize> {
+        let current = Some(&self.kinds[self.current]).filter(|kind| kind.profile.spreads.is_some())?;
+        let squares = |kind: &Kind<T>, speed| kind.errors(speed).iter().map(|error| error * error).sum::<f32>();
+        let is_better = |kind: &Kind<T>, speed| {
+            kind.distance(speed) < JOINED && squares(kind, speed) + BETTER_FIT < squares(current, speed)
+        };
+        self.others().find(|&kind| (0..SPEEDS.len() - 1).any(|speed| is_better(&self.kinds[kind], speed)))
+    }
+
+    /// If the traffic has left the current kind: the known one that it is like, or else a new one.
+    fn kind_after_change(&mut self) -> Option<usize> {
+        let speed = (0..SPEEDS.len()).find(|&speed| self.kinds[self.current].distance(speed) > LEFT)?;
+        // The mean that noticed still holds queries from before the change, so a faster one picks the next kind.
+        let distances = self.others().map(|kind| (self.kinds[kind].distance(speed.saturating_sub(1)), kind));
+        let known = distances.filter(|one| one.0 < JOINED).min_by(|a, b| a.0.total_cmp(&b.0));
+        known.map(|one| one.1).or_else(|| self.new_kind())
     }
 
     fn new_kind(&mut self) -> Option<usize> {
@@ -128,7 +161,7 @@ impl<T: Default> Traffic<T> {
             self.kinds.push(Kind::new());
             return Some(self.kinds.len() - 1);
         }
-        let oldest = (0..MOST_KINDS).min_by_key(|&kind| self.kinds[kind].last_current)?;
+        let oldest = self.others().min_by_key(|&kind| self.kinds[kind].left_at)?;
         self.kinds[oldest] = Kind::new();
         Some(oldest)
     }
@@ -136,7 +169,13 @@ impl<T: Default> Traffic<T> {
 
 impl<T: Default> Kind<T> {
     fn new() -> Self {
-        Self { parts: Arc::default(), profile: Arc::default(), drift: Default::default(), last_current: 0 }
+        Self {
+            parts: Arc::default(),
+            profile: Arc::default(),
+            drift: Default::default(),
+            left_at: 0,
+            last_turn: u64::MAX,
+        }
     }
 
     fn follow(&mut self, window: &[Signs; WINDOW]) {
@@ -149,10 +188,14 @@ impl<T: Default> Kind<T> {
         }
     }
 
-    /// How many standard errors the traffic is from this kind, in the sign where it is farthest.
-    fn distance(&self, speed: usize) -> f32 {
+    /// How many standard errors the traffic is from this kind, in each sign.
+    fn errors(&self, speed: usize) -> Signs {
         let variance = SPEEDS[speed] / (2.0 - SPEEDS[speed]) / WINDOW as f32 + 1.0 / self.profile.fitted.max(1) as f32;
-        self.drift[speed].iter().fold(0.0, |most: f32, drift| most.max(drift.abs())) / variance.sqrt()
+        self.drift[speed].map(|drift| drift.abs() / variance.sqrt())
+    }
+
+    fn distance(&self, speed: usize) -> f32 {
+        self.errors(speed).into_iter().fold(0.0, f32::max)
     }
 }
 

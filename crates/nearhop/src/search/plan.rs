@@ -82,7 +82,9 @@ impl<'a> Planner<'a> {
         } else {
             // A filter that keeps only a far region makes a walk much longer than its share predicts.
             let on_codes = if self.filtered { (2.0 * walk).min(codes).min(scan) } else { f64::INFINITY };
-            Method::Walk { budget: self.work_for(on_codes, scan), else_codes: self.filtered && codes < scan }
+            // Few queries of a batch may turn to the vectors, so they cannot count on sharing a scan.
+            let on_vectors = Self { sharing: 1, ..*self }.scan_cost();
+            Method::Walk { budget: self.work_for(on_codes, on_vectors), else_codes: self.filtered && codes < scan }
         }
     }
 

@@ -58,6 +58,15 @@ impl Random {
         (self.blends(count, &directions), self.blends(queries, &directions))
     }
 
+    /// `count` means, each of `parts` random rows.
+    pub fn means(&mut self, rows: &[Vec<f32>], parts: usize, count: usize) -> Vectors {
+        let mut mean = |_| {
+            let chosen: Vec<_> = (0..parts).map(|_| &rows[self.below(rows.len())]).collect();
+            (0..rows[0].len()).map(|at| chosen.iter().map(|row| row[at]).sum::<f32>() / parts as f32).collect()
+        };
+        (0..count).map(&mut mean).collect()
+    }
+
     /// The same vectors with log-normal lengths.
     pub fn uneven(&mut self, vectors: Vectors) -> Vectors {
         vectors.iter().map(|vector| scaled(vector, (0.5 * self.normal()).exp())).collect()

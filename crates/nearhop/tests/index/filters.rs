@@ -54,3 +54,19 @@ fn a_prepared_set_follows_the_index() {
     assert_eq!(found(Filter::Allow(&chosen)), [3, 9]);
     assert!(found(Filter::Allow(&KeySet::default())).is_empty());
 }
+
+#[test]
+fn no_row_is_cut_short_by_another() {
+    let data: Vectors = (0..20).map(|row| vec![row as f32]).collect();
+    let index = build(Metric::L2, &data);
+    let (many, none, few) = (set(0..15), KeySet::default(), set([2, 30, 4].into_iter()));
+    let rows = |filter| {
+        let found = filtered(&index, &data[..3], Effort::Target, filter);
+        assert_eq!(found.k, 10);
+        found.rows().map(|(keys, _)| keys.iter().map(number).collect()).collect::<Vec<Vec<_>>>()
+    };
+    let sets = [&many, &none, &few];
+    assert_eq!(rows(Filter::AllowEach(&sets)), [(0..10).collect(), vec![], vec![2, 4]]);
+    let each = [Filter::Deny(&many), Filter::AllowExcept(&few, &many), Filter::AllowExcept(&many, &few)];
+    assert_eq!(rows(Filter::Each(&each)), [(15..20).collect(), vec![], vec![1, 3, 0, 5, 6, 7, 8, 9, 10, 11]]);
+}

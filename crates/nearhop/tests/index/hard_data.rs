@@ -93,7 +93,7 @@ fn central_rows_do_not_harm_the_others() {
         let mut found = search(&index, &queries, 10 + count, effort);
         let others =
             found.rows().flat_map(|(keys, _)| keys.iter().filter(|key| number(key) < 5000).take(10)).cloned().collect();
-        (found.k, found.keys, found.distances) = (10, others, vec![0.0; 1000]);
+        (found.k, found.lengths, found.keys, found.distances) = (10, vec![10; 100], others, vec![0.0; 1000]);
         assert_at_least!(recall_among(Metric::L2, &plain, |_| true, &queries, &found), unharmed - 0.03);
     }
 }
