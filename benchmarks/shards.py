@@ -78,6 +78,7 @@ def search(data: Path, work: Path, _partition: str) -> None:
         print(f"{name}: {min(sizes):,} to {max(sizes):,} vectors a shard; exact answers as from one index: {same}")
         for effort in {"ef": K}, *({"recall": recall} for recall in (0.8, 0.9, 0.93, 0.95, 0.99)):
             seconds = []
+            index.search(queries, K, **effort)  # The first audits are slow.
             for _ in range(ROUNDS):
                 start = time.perf_counter()
                 _, distances = index.search(queries, K, threads=1, **effort)

@@ -34,6 +34,7 @@ const STEEPEST: f32 = 3.0;
 /// A recall target at some `k`.
 #[derive(Clone, Copy)]
 pub struct Goal {
+    pub recall: f64,
     /// The share of neighbours that may be missed, and how many more may be by bad luck.
     allowed: f32,
     tolerance: f32,
@@ -50,7 +51,7 @@ impl Goal {
         // A walk that goes astray loses about half of its row, however long that is.
         let bad_query = (1.0 / k as f32).max(0.25);
         let audits = LEAST_AUDITS.max((CONFIDENCE + 1.0) * bad_query.sqrt() / (allowed + tolerance));
-        (audits <= MOST_AUDITS).then_some(Self { allowed, tolerance, bad_query, audits })
+        (audits <= MOST_AUDITS).then_some(Self { recall, allowed, tolerance, bad_query, audits })
     }
 
     /// The goal that allows so many `times` the misses, but never many more.
