@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::binary::element::Kind;
 use crate::binary::{faiss, flat, hdf5, npy, parquet, safetensors, word2vec};
 use crate::error::refuse;
-use crate::reader::{Input, no_vectors};
+use crate::input::{Input, no_vectors};
 use crate::text::{jsonl, table};
 use crate::{Options, Result, hnswlib};
 
@@ -31,7 +31,7 @@ enum Format {
 pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
     match detect(path)? {
         Format::Hdf5 => hdf5::open(path, options),
-        Format::Parquet => parquet::open(path, options),
+        Format::Parquet => parquet::open(path, options, is_parquet),
         Format::Safetensors => safetensors::open(path, options),
         Format::Jsonl => jsonl::open(path, options),
         Format::Table => table::open(path, options),
@@ -52,7 +52,7 @@ pub(crate) fn is_hdf5(path: &Path) -> Result<bool> {
 }
 
 /// Whether a folder's entry is one of its parts. Hive's parts have no suffix.
-pub(crate) fn is_parquet(path: &Path) -> bool {
+fn is_parquet(path: &Path) -> bool {
     matches!(by_suffix(path).map_or_else(|| by_content(path), Ok), Ok(Format::Parquet))
 }
 

@@ -15,18 +15,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod benchmark;
 mod binary;
 mod columns;
 mod error;
 mod format;
 pub mod hnswlib;
+mod input;
+mod options;
 mod reader;
 mod text;
 mod vectors;
 
-pub use binary::hdf5::{Benchmark, Truth, read_benchmark};
+pub use benchmark::{Benchmark, read_benchmark};
+pub use binary::hdf5::Truth;
 pub use binary::npy::NpyWriter;
 pub use error::{Error, Place, Result};
-pub use reader::{Options, Reader, read};
+pub use options::Options;
+pub use reader::{Reader, read};
 pub use text::{parse_key, read_lines};
 pub use vectors::Vectors;

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use nearhop::{MAX_DIM, Metric};
+use nearhop::Metric;
 
-use crate::error::refuse;
-use crate::{Error, Result, Vectors, format};
+use crate::input::{FileMetric, Input, no_vectors};
+use crate::{Error, Options, Result, Vectors, format};
 
 /// Values per batch. An index fits its codes on the first batch, so larger is more accurate and takes more memory.
 const BATCH_VALUES: usize = 12 << 20;
@@ -13,69 +13,6 @@ const BATCH_VALUES: usize = 12 << 20;
 const BATCH_ROWS: usize = 1 << 18;
 /// Values that a format decodes at once, which bounds its scratch buffers.
 const STEP_VALUES: usize = 1 << 20;
-
-/// What to read from a file that holds more than one matrix. The default works it out.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The column, field, dataset or tensor that holds the vectors.
-    pub column: Option<String>,
-    /// The one that holds the keys.
-    pub key_column: Option<String>,
-    /// Leaves the keys unread.
-    pub no_keys: bool,
-    /// Whether a text table has a header row.
-    pub header: Option<bool>,
-    /// Reads a benchmark file's queries (`test`) in place of its vectors (`train`).
-    pub queries: bool,
-}
-
-/// One format's rows, in order.
-pub(crate) trait Source: Send {
-    /// Appends at most `limit` rows, and none only at the end of the file.
-    fn read(&mut self, limit: usize, into: &mut Vectors) -> Result<()>;
-}
-
-pub(crate) enum FileMetric {
-    Unstated,
-    Stated(Metric),
-    /// The vectors were meant for some metric, so a default could be wrong. Says why it is not known.
-    Unknown(String),
-}
-
-/// A file whose layout is known and whose rows are still to be read.
-pub(crate) struct Input {
-    pub dim: usize,
-    pub expected_rows: u64,
-    pub metric: FileMetric,
-    pub notes: Vec<String>,
-    source: Box<dyn Source>,
-}
-
-impl Input {
-    pub fn new(dim: u64, expected_rows: u64, source: impl Source + 'static) -> Result<Self> {
-        let dim = check_dim(dim)?;
-        Ok(Self { dim, expected_rows, metric: FileMetric::Unstated, notes: Vec::new(), source: Box::new(source) })
-    }
-}
-
-pub(crate) fn check_dim(dim: u64) -> Result<usize> {
-    if dim == 0 || dim > MAX_DIM as u64 {
-        refuse!("the vectors have {dim} dimensions, and an index takes 1 to {MAX_DIM}");
-    }
-    Ok(dim as usize)
-}
-
-/// Checks a row of a format in which each row has a length of its own.
-pub(crate) fn check_length(length: usize, dim: usize) -> Result<()> {
-    if length != dim {
-        refuse!("the vector's length is {length}, but the first one's is {dim}");
-    }
-    Ok(())
-}
-
-pub(crate) fn no_vectors() -> Error {
-    Error::new("there are no vectors in it")
-}
 
 /// A vector file that is read batch by batch.
 pub struct Reader {

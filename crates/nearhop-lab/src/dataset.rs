@@ -4,7 +4,7 @@ use nearhop::{Metric, Result, Settings};
 use rand::{Rng, SeedableRng, seq::index};
 use rand_pcg::Pcg64;
 
-use crate::ensure;
+use crate::run::ensure;
 
 /// At least one vector and one query, all valid under the metric. A vector's key is its row.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64;
 
-use crate::{Dataset, ensure};
+use crate::{Dataset, run::ensure};
 
 /// The length of a cluster's noise, σ√d, past which neighbouring clusters run together.
 const BLURRED: f64 = 0.7;

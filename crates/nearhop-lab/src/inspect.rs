@@ -8,8 +8,8 @@ use serde::Serialize;
 use crate::{
     DefaultSearch, Describe, Environment, Report, Status,
     default_search::blends,
-    ensure,
     report::{Axis, Plot, format::*},
+    run::ensure,
 };
 
 #[derive(Serialize)]

@@ -12,6 +12,7 @@ mod generate;
 mod inspect;
 mod plan;
 mod report;
+mod run;
 mod scaling;
 mod shards;
 mod spread;
@@ -29,15 +30,9 @@ pub use generate::{Generator, Rows, Shape};
 pub use inspect::Inspection;
 pub use plan::{Estimate, Footprint, Plan, PlanOptions};
 pub use report::{Describe, Report};
+pub use run::Status;
 pub use scaling::{Crossover, Scaling, SizePoint};
 pub use shards::ShardInspection;
 pub use spread::Spread;
 pub use truth::Difficulty;
 pub use workload::{Accuracy, Measurement, Timing, Workload};
-
-/// Told what a long run is about to do.
-pub type Status<'a> = &'a dyn Fn(&str);
-
-fn ensure(condition: bool, problem: impl Into<String>) -> nearhop::Result<()> {
-    if condition { Ok(()) } else { Err(nearhop::Error::Invalid(problem.into())) }
-}

@@ -4,9 +4,10 @@ use nearhop::{Index, MAX_VECTORS, Memory, Result, Settings, Stats, Storage};
 use serde::Serialize;
 
 use crate::{
-    Dataset, Describe, Environment, Report, SizePoint, Status, Workload, ensure,
+    Dataset, Describe, Environment, Report, SizePoint, Status, Workload,
     inspect::{MEMORY_HEADER, describe_memory, memory_row},
     report::{Axis, Plot, format::*},
+    run::ensure,
     scaling::interpolate,
 };
 

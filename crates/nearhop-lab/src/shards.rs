@@ -6,9 +6,9 @@ use serde::Serialize;
 use crate::{
     DefaultSearch, Describe, Environment, Report, Status,
     default_search::blends,
-    ensure,
     inspect::{describe_memory, links_per_node},
     report::format::*,
+    run::ensure,
 };
 
 /// The recall targets for which the shards that a query visits are shown.

@@ -6,7 +6,8 @@ use nearhop::{Effort, Index, MAX_EF, Neighbours, Result, Search, Settings};
 use serde::Serialize;
 
 use crate::{
-    Dataset, Spread, ensure,
+    Dataset, Spread,
+    run::ensure,
     spread::{mean, quantiles},
     truth::Truth,
 };

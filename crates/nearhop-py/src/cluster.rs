@@ -11,10 +11,12 @@ use pyo3::types::PyDict;
 use crate::arguments::{Count, effort};
 use crate::error::{exception, file_exception};
 use crate::filter::Eligible;
-use crate::index::{Index, as_dict, detached};
+use crate::index::Index;
+use crate::interrupt::detached;
 use crate::keys::{key_list, read_keys};
+use crate::results::{KeysAndDistances, as_dict};
 use crate::shards::settings;
-use crate::vectors::{KeysAndDistances, Vectors};
+use crate::vectors::Vectors;
 
 /// Pieces are arrays of bytes, which Ray hands over without a copy.
 type Pieces<'py> = Vec<Bound<'py, PyArray1<u8>>>;

@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 
 use crate::error::file_exception;
 use crate::index::Index;
-use crate::vectors::Shape;
+use crate::shape::Shape;
 
 fn runtime_error(error: nearhop_files::Error) -> PyErr {
     PyRuntimeError::new_err(error.to_string())

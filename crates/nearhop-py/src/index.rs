@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use nearhop::{Search, Settings};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyIterator};
 
@@ -12,10 +12,12 @@ use crate::add::{add, reporter};
 use crate::arguments::{Count, effort, thread_count};
 use crate::error::{exception, file_exception};
 use crate::filter::{Eligible, Filter};
-use crate::interrupt::watched;
+use crate::interrupt::{detached, watched};
 use crate::keys::{key_list, one_key, read_keys};
+use crate::results::{KeysAndDistances, as_dict};
 use crate::search::{evaluation, search, search_radius};
-use crate::vectors::{KeysAndDistances, Shape, Vectors};
+use crate::shape::Shape;
+use crate::vectors::Vectors;
 
 /// An approximate nearest-neighbour index over vectors of `dim` dimensions.
 ///
@@ -25,15 +27,6 @@ use crate::vectors::{KeysAndDistances, Shape, Vectors};
 #[pyclass(frozen, weakref, module = "nearhop")]
 pub struct Index {
     pub core: nearhop::Index,
-}
-
-pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> nearhop::Result<T> + Send) -> PyResult<T> {
-    py.detach(work).map_err(exception)
-}
-
-pub fn as_dict<'py>(py: Python<'py>, figures: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
-    let json = serde_json::to_string(figures).map_err(|error| PyValueError::new_err(error.to_string()))?;
-    py.import("json")?.call_method1("loads", (json,))
 }
 
 /// The inverse of `Index._to_bytes`. Pickles name this function.

@@ -36,7 +36,12 @@ impl Watch {
     }
 }
 
-/// Runs `work` without the GIL. If the watch stopped it, the error is the exception that Python raised.
+/// Runs `work` without the GIL.
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> nearhop::Result<T> + Send) -> PyResult<T> {
+    py.detach(work).map_err(exception)
+}
+
+/// The same, with a watch. If the watch stopped it, the error is the exception that Python raised.
 pub fn watched<T: Send>(py: Python<'_>, work: impl FnOnce(&Watch) -> nearhop::Result<T> + Send) -> PyResult<T> {
     let watch = Watch { polled: Mutex::new(Instant::now()), raised: OnceLock::new() };
     let result = py.detach(|| work(&watch));

@@ -7,7 +7,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyString};
 
-use crate::vectors::Shape;
+use crate::shape::Shape;
 
 pub fn one_key(object: &Bound<'_, PyAny>, row: usize) -> PyResult<Key> {
     if let Ok(text) = object.cast::<PyString>() {

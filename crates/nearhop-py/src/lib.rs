@@ -11,7 +11,9 @@ mod hnswlib;
 mod index;
 mod interrupt;
 mod keys;
+mod results;
 mod search;
+mod shape;
 mod shards;
 mod vectors;
 

@@ -6,9 +6,9 @@ use pyo3::prelude::*;
 
 use crate::arguments::{Count, thread_count};
 use crate::filter::{Eligible, is_one_per_query};
-use crate::index::{as_dict, detached};
-use crate::interrupt::watched;
-use crate::vectors::{KeysAndDistances, Vectors};
+use crate::interrupt::{detached, watched};
+use crate::results::{KeysAndDistances, as_dict};
+use crate::vectors::Vectors;
 
 pub fn search<'py>(
     index: &impl Searchable,

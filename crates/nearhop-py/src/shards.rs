@@ -11,11 +11,12 @@ use crate::add::{self, reporter};
 use crate::arguments::{Count, effort, thread_count};
 use crate::error::{exception, file_exception};
 use crate::filter::{Eligible, Filter};
-use crate::index::{Index, as_dict, detached};
-use crate::interrupt::watched;
+use crate::index::Index;
+use crate::interrupt::{detached, watched};
 use crate::keys::{key_list, one_key, read_keys};
+use crate::results::{KeysAndDistances, as_dict};
 use crate::search::{evaluation, search, search_radius};
-use crate::vectors::{KeysAndDistances, Vectors};
+use crate::vectors::Vectors;
 
 /// A folder of shards, searched as one index. It cannot be changed.
 ///

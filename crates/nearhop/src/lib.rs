@@ -24,34 +24,30 @@
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("nearhop needs a little-endian, 64-bit target");
 
+mod base;
 mod codes;
-mod crew;
-mod distance;
-mod error;
-mod file;
+mod disk;
 mod filter;
 mod graph;
 mod hnsw;
 mod index;
-mod lock;
 mod memory;
 mod recall;
 mod search;
-mod settings;
 mod shards;
 mod simd;
 mod state;
 mod store;
 
-pub use crew::Progress;
-pub use error::{Error, Result};
-pub use file::replace_file;
+pub use base::{
+    Design, Error, Key, MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS, Metric, Progress, Result, Rule, Settings,
+    Storage,
+};
+pub use disk::replace_file;
 pub use filter::{Filter, KeySet};
 pub use index::{Add, CodeStats, Index, LayerStats, Memory, Stats, StorageLoss, Topology, TopologyNode};
 pub use recall::{Evaluation, ObservedRecall};
 pub use search::{Effort, Found, Neighbours, Search, Work};
-pub use settings::{Design, MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS, Metric, Rule, Settings, Storage};
 pub use shards::*;
 pub use simd::instruction_set;
 pub use state::{Curve, Point};
-pub use store::Key;

@@ -8,7 +8,7 @@ use super::{
     generate::{Kind, ShapeArgs},
     input,
     output::{OutputArgs, status_line},
-    positive,
+    parse::positive,
 };
 use crate::args::{InputArgs, SettingsArgs};
 

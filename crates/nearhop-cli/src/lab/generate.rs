@@ -9,7 +9,7 @@ use nearhop::MAX_VECTORS;
 use nearhop_files::NpyWriter;
 use nearhop_lab::{Generator, Rows, Shape};
 
-use super::{file_ending_in, positive};
+use super::parse::{file_ending_in, positive};
 
 /// Rows held in memory at once.
 const BATCH: usize = 256;

@@ -7,7 +7,7 @@ use nearhop_lab::{Inspection, ShardInspection};
 use super::{
     input,
     output::{OutputArgs, status_line},
-    positive,
+    parse::positive,
 };
 use crate::{
     args::InputArgs,

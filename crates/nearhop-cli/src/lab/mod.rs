@@ -6,6 +6,7 @@ mod generate;
 mod input;
 mod inspect;
 mod output;
+mod parse;
 mod plan;
 
 #[derive(clap::Subcommand)]
@@ -31,19 +32,5 @@ impl Command {
             Self::Plan(command) => command.run(),
             Self::Generate(command) => command.run(),
         }
-    }
-}
-
-/// Parses a count that must not be zero.
-fn positive() -> clap::builder::RangedU64ValueParser<usize> {
-    (1..).into()
-}
-
-/// Parses the name of a file to write. Insisting on its extension keeps a slip from replacing an index or an input.
-fn file_ending_in(extension: &'static str) -> impl Fn(&str) -> Result<std::path::PathBuf, String> + Clone {
-    move |name| {
-        let path = std::path::PathBuf::from(name);
-        let matches = path.extension().is_some_and(|actual| actual.eq_ignore_ascii_case(extension));
-        if matches { Ok(path) } else { Err(format!("the file's name must end in .{extension}")) }
     }
 }

@@ -16,7 +16,7 @@ pub struct OutputArgs {
     #[arg(long)]
     json: bool,
     /// Also write a self-contained web page, with plots
-    #[arg(long, value_name = "FILE.html", value_parser = super::file_ending_in("html"))]
+    #[arg(long, value_name = "FILE.html", value_parser = super::parse::file_ending_in("html"))]
     report: Option<PathBuf>,
 }
 

@@ -8,7 +8,7 @@ use nearhop_lab::{Dataset, PlanOptions};
 use super::{
     input,
     output::{OutputArgs, status_line},
-    positive,
+    parse::positive,
 };
 use crate::args::{InputArgs, SettingsArgs};
 

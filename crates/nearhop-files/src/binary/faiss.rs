@@ -8,12 +8,12 @@ use std::path::Path;
 
 use nearhop::Metric;
 
+use super::bytes::take;
 use super::element::Kind;
 use super::matrix::{self, Matrix};
-use super::take;
 use crate::Result;
 use crate::error::refuse;
-use crate::reader::{FileMetric, Input};
+use crate::input::{FileMetric, Input};
 
 /// Bytes per element of a graph's arrays: level odds, link slots per level, levels, offsets and links.
 const GRAPH_ARRAYS: [u64; 5] = [8, 4, 4, 8, 4];

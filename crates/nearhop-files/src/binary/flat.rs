@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
+use super::bytes::take;
 use super::element::Kind;
 use super::matrix::{self, Matrix};
-use super::take;
 use crate::error::refuse;
-use crate::reader::{Input, Source, check_length};
+use crate::input::{Input, Source, check_length};
 use crate::{Place, Result, Vectors};
 
 /// big-ann's `.fbin` family: the row count, the dimension, then the rows.

@@ -9,8 +9,8 @@ use nearhop::{Key, Metric};
 use super::element::Kind;
 use super::matrix::{self, Array};
 use crate::error::{quoted, refuse};
-use crate::reader::{FileMetric, Input};
-use crate::{Error, Options, Result, Vectors, columns, format};
+use crate::input::{FileMetric, Input};
+use crate::{Error, Options, Result, columns};
 
 /// h5py's chunks are tall and narrow. Keeping a band of them saves unpacking each again for the next few rows.
 const CHUNK_CACHE: ChunkCacheConfig = ChunkCacheConfig::new().with_max_bytes(48 << 20).with_max_slots(1024);
@@ -116,13 +116,6 @@ impl Array for Rows {
     }
 }
 
-/// What a benchmark file holds beside its vectors.
-#[derive(Clone, Debug)]
-pub struct Benchmark {
-    pub queries: Vectors,
-    pub truth: Option<Truth>,
-}
-
 /// Each query's true neighbours under the file's own metric.
 #[derive(Clone, Debug)]
 pub struct Truth {
@@ -132,25 +125,16 @@ pub struct Truth {
     pub rows: Vec<u64>,
 }
 
-/// The queries and ground truth of an ann-benchmarks or VIBE file, or `None` for any file without queries.
-pub fn read_benchmark(path: impl AsRef<Path>) -> Result<Option<Benchmark>> {
-    let path = path.as_ref();
-    benchmark(path).map_err(|error| error.in_file(path))
+pub(crate) fn is_benchmark(path: &Path) -> Result<bool> {
+    let names = File::open_streaming(path)?.root().datasets()?;
+    Ok(["train", "test"].iter().all(|wanted| names.iter().any(|name| name == wanted)))
 }
 
-fn benchmark(path: &Path) -> Result<Option<Benchmark>> {
-    if !format::is_hdf5(path)? {
-        return Ok(None);
-    }
+/// The ground truth of a benchmark file with so many queries, if it has one.
+pub(crate) fn truth(path: &Path, queries: usize) -> Result<Option<Truth>> {
     let file = File::open_streaming(path)?;
-    let names = file.root().datasets()?;
-    let has = |wanted| names.iter().any(|name| name == wanted);
-    if !has("train") || !has("test") {
-        return Ok(None);
-    }
-    let queries = crate::read(path, &Options { queries: true, no_keys: true, ..Options::default() })?;
-    let truth = has("neighbors").then(|| read_truth(&file, queries.len())).transpose()?;
-    Ok(Some(Benchmark { queries, truth }))
+    let present = file.root().datasets()?.iter().any(|name| name == "neighbors");
+    present.then(|| read_truth(&file, queries)).transpose()
 }
 
 fn read_truth(file: &File, queries: usize) -> Result<Truth> {

@@ -9,7 +9,7 @@ use nearhop::Key;
 
 use super::element::Kind;
 use crate::error::refuse;
-use crate::reader::{Input, Source, check_dim};
+use crate::input::{Input, Source, check_dim};
 use crate::{Place, Result, Vectors};
 
 pub trait Array: Send + 'static {

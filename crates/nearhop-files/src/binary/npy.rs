@@ -7,11 +7,11 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::bytes::take;
 use super::element::Kind;
 use super::matrix::{self, Matrix};
-use super::take;
 use crate::error::refuse;
-use crate::reader::Input;
+use crate::input::Input;
 use crate::{Error, Result};
 
 pub const MAGIC: &[u8; 6] = b"\x93NUMPY";

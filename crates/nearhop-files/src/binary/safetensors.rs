@@ -7,11 +7,11 @@ use std::path::Path;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
+use super::bytes::take;
 use super::element::Kind;
 use super::matrix::{self, Matrix};
-use super::take;
 use crate::error::refuse;
-use crate::reader::Input;
+use crate::input::Input;
 use crate::{Error, Options, Result, columns};
 
 pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {

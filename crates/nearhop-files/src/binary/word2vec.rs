@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::element::Kind;
 use crate::error::refuse;
-use crate::reader::{Input, Source};
+use crate::input::{Input, Source};
 use crate::{Place, Result, Vectors};
 
 /// Reads the first line of a word2vec file, text or binary: the number of words and the dimension.

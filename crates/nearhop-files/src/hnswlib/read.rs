@@ -4,11 +4,11 @@ use std::path::Path;
 
 use nearhop::Key;
 
-use super::{DELETED_FLAG, HEADER_BYTES, Header, list_bytes};
+use super::header::{DELETED_FLAG, HEADER_BYTES, Header, list_bytes};
+use crate::binary::bytes::take;
 use crate::binary::element::Kind;
-use crate::binary::take;
 use crate::error::refuse;
-use crate::reader::{FileMetric, Input, Source};
+use crate::input::{FileMetric, Input, Source};
 use crate::{Result, Vectors};
 
 /// Everything in an hnswlib file but its links. The file does not record its metric.

@@ -5,7 +5,7 @@ use std::slice;
 
 use nearhop::{Index, Key, Metric, Topology, TopologyNode, replace_file};
 
-use super::{DELETED_FLAG, HEADER_BYTES, Header, list_bytes};
+use super::header::{DELETED_FLAG, HEADER_BYTES, Header, list_bytes};
 use crate::{Error, Result};
 
 /// An index's graph as a file that hnswlib loads and searches.

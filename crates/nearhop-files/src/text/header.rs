@@ -50,7 +50,7 @@ pub fn find<'a>(sample: &'a Sample, options: &Options, notes: &mut Vec<String>) 
     let start = header.map_or(first_data, |at| at + 1 + rows[at + 1..].iter().take_while(is_remark).count());
     let (above, data) = rows.split_at(start);
     if data.is_empty() {
-        return Err(crate::reader::no_vectors());
+        return Err(crate::input::no_vectors());
     }
     let mut titles = (0..start).filter(|&at| Some(at) != header).map(|at| rows[at].record.line);
     if let Some(first) = titles.next() {

@@ -7,9 +7,9 @@ use std::path::Path;
 use nearhop::Key;
 use serde_json::Value;
 
-use super::{Text, estimate_rows};
+use super::file::{self, Text, estimate_rows};
 use crate::error::{quoted, refuse};
-use crate::reader::{Input, Source, check_length, no_vectors};
+use crate::input::{Input, Source, check_length, no_vectors};
 use crate::{Error, Options, Place, Result, Vectors, columns};
 
 /// Lines in which to look for fields, so that one that the first line lacks is missed there, not dropped everywhere.
@@ -45,7 +45,7 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
 
 fn is_one_array(path: &Path) -> Result<bool> {
     let mut head = Vec::new();
-    super::open(path)?.take(100).read_to_end(&mut head)?;
+    file::open(path)?.take(100).read_to_end(&mut head)?;
     head.retain(|byte| !byte.is_ascii_whitespace());
     Ok(matches!(head[..], [b'[', b'[' | b'{', ..]))
 }
@@ -89,7 +89,7 @@ struct Lines {
 
 impl Lines {
     fn open(path: &Path) -> Result<Self> {
-        Ok(Self { text: BufReader::with_capacity(1 << 18, super::open(path)?), buffer: Vec::new(), line: 0, bytes: 0 })
+        Ok(Self { text: BufReader::with_capacity(1 << 18, file::open(path)?), buffer: Vec::new(), line: 0, bytes: 0 })
     }
 
     /// The value on the next line that is not blank.

@@ -6,7 +6,7 @@ use std::path::Path;
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 
 use super::cell::Look;
-use super::{Text, estimate_rows};
+use super::file::{self, Text, estimate_rows};
 use crate::{Error, Place, Result};
 
 /// The sample holds at least five rows of the longest vectors.
@@ -167,7 +167,7 @@ pub struct Sample {
 impl Sample {
     pub fn take(path: &Path) -> Result<Self> {
         let mut head = Vec::new();
-        super::open(path)?.take(SAMPLE_BYTES as u64).read_to_end(&mut head)?;
+        file::open(path)?.take(SAMPLE_BYTES as u64).read_to_end(&mut head)?;
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         if head.len() == SAMPLE_BYTES {
             head.truncate(head.iter().rposition(|&byte| byte == line_end).unwrap_or(SAMPLE_BYTES));
@@ -184,7 +184,7 @@ impl Sample {
                 best = Some((score, Self { dialect, rows, expected_rows }));
             }
         }
-        best.map(|(_, sample)| sample).ok_or_else(crate::reader::no_vectors)
+        best.map(|(_, sample)| sample).ok_or_else(crate::input::no_vectors)
     }
 }
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use nearhop::Key;
 
 use super::cell::{self, Look};
+use super::file::{self, parse_key};
 use super::layout::{Layout, VectorCells};
-use super::parse_key;
 use super::records::{Dialect, Record, Records, Sample};
 use crate::columns::text_key;
 use crate::error::{quoted, refuse};
-use crate::reader::{Input, Source, check_length};
+use crate::input::{Input, Source, check_length};
 use crate::{Error, Options, Place, Result, Vectors};
 
 pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
@@ -66,7 +66,7 @@ struct Body {
 impl Body {
     fn open(path: &Path, dialect: Dialect, layout: &Layout) -> Result<Self> {
         Ok(Self {
-            records: Records::new(super::open(path)?, dialect),
+            records: Records::new(file::open(path)?, dialect),
             record: Record::default(),
             first_line: layout.first_line,
             has_comments: dialect.is_spaced() && layout.vector.columns().contains(&0),

@@ -2,7 +2,7 @@
 
 use nearhop::{MAX_EF, Storage};
 
-use super::{Bench, Build};
+use super::measure::{Bench, Build};
 use crate::report::format;
 
 /// How far under its target a measured recall may fall, beyond sampling error, before it counts as a miss.

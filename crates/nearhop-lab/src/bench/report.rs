@@ -1,6 +1,6 @@
 //! A bench, as its reader sees it.
 
-use super::{Bench, Build, SweepPoint};
+use super::measure::{Bench, Build, SweepPoint};
 use crate::{
     Describe, Measurement, Report, Scaling,
     report::{Axis, Plot, format::*},

@@ -3,7 +3,8 @@
 use nearhop::{Effort, Index, Key, Metric, Result};
 use serde::Serialize;
 
-use super::{Data, EFS, ExperimentOptions, Graph, K, QUERIES, generator, try_map};
+use super::graph::{Data, Graph};
+use super::setup::{EFS, ExperimentOptions, K, QUERIES, generator, try_map};
 use crate::{Measurement, Spread, Status, Workload, inspect::links_per_node, spread::mean};
 
 #[derive(Serialize)]

@@ -1,23 +1,14 @@
 //! The predictions on record, each judged seed by seed, and the figures of an independent implementation.
 
-use serde::Serialize;
-
-use super::{Case, CasePoint, CrossoverCase, Data, Experiment, Graph, SIGMA};
+use super::case::{Case, CasePoint};
+use super::figures::{CrossoverCase, Experiment, Finding, Reference};
+use super::graph::{Data, Graph};
+use super::setup::SIGMA;
 use crate::{
     Spread,
     report::format::{number, percent, recall, whole},
     spread::mean,
 };
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub experiment: &'static str,
-    /// With the test that it was put to, where the wording leaves room.
-    pub prediction: String,
-    pub measured: String,
-    /// In each seed.
-    pub held: Vec<bool>,
-}
 
 impl Finding {
     /// A prediction about one figure.
@@ -137,14 +128,6 @@ fn crossover(case: &CrossoverCase) -> Finding {
         measured: case.summary(),
         held: case.by_seed.iter().map(|seed| seed.crossover.is_some_and(|at| at.is_under(10_000))).collect(),
     }
-}
-
-/// A figure that was reported for the naive graph written in Python, beside this engine's.
-#[derive(Serialize)]
-pub struct Reference {
-    pub figure: &'static str,
-    pub reported: f64,
-    pub measured: Spread,
 }
 
 pub(super) fn references(experiment: &Experiment) -> Vec<Reference> {

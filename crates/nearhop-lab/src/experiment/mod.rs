@@ -1,79 +1,24 @@
 //! From a naive graph to the default engine, one idea at a time, with predictions put to the test.
 
 mod case;
+mod figures;
 mod findings;
 mod graph;
 mod report;
+mod setup;
 
+use case::Trial;
 pub use case::{Case, CasePoint};
-pub use findings::{Finding, Reference};
+pub use figures::{Contrast, CrossoverCase, Experiment, Finding, Reference};
 pub use graph::{Data, Graph};
 use nearhop::{Metric, Result, Settings};
-use serde::Serialize;
+pub use setup::ExperimentOptions;
+use setup::{CROSSOVER_REACH, CROSSOVER_RECALL, K, QUERIES, SIGMAS, SORTED, STEPS, generator, try_map};
 
-use crate::{Difficulty, Environment, Generator, Scaling, Shape, Spread, Status, ensure};
-use case::Trial;
-use graph::DIM;
+use crate::{Environment, Scaling, Status, run::ensure};
 
 /// Bounds the memory: every seed's indexes are held at once.
 const MAX_N: usize = 1_000_000;
-const QUERIES: usize = 200;
-const K: usize = 10;
-const CLUSTERS: usize = 100;
-const SIGMA: f64 = 0.05;
-const SIGMAS: [f64; 6] = [0.01, 0.025, SIGMA, 0.1, 0.25, 0.5];
-const EFS: [usize; 10] = [10, 16, 24, 32, 48, 64, 96, 128, 192, 256];
-const CROSSOVER_RECALL: f64 = 0.95;
-/// The search for a crossover gives up at this multiple of n.
-const CROSSOVER_REACH: usize = 16;
-const STEPS: [Graph; 5] = [Graph::Naive, Graph::Diverse, Graph::Layered, Graph::Rounds, Graph::Default];
-const SORTED: [Graph; 4] = [Graph::Naive, Graph::Layered, Graph::Coded, Graph::Default];
-
-pub struct ExperimentOptions {
-    pub n: usize,
-    /// The first seed; the others follow it.
-    pub seed: u64,
-    pub seeds: usize,
-    /// Timed passes through the queries.
-    pub repeats: usize,
-}
-
-impl ExperimentOptions {
-    /// The size for which the predictions were made.
-    pub const N: usize = 10_000;
-}
-
-/// Every [`Spread`] here is over the seeds, in their order.
-#[derive(Serialize)]
-pub struct Experiment {
-    pub environment: Environment,
-    pub n: usize,
-    pub seeds: Vec<u64>,
-    pub findings: Vec<Finding>,
-    /// Empty unless n is the size that they were measured at.
-    pub references: Vec<Reference>,
-    pub contrasts: Vec<Contrast>,
-    pub cases: Vec<Case>,
-    /// The share of the naive graph's links that cross clusters at the moment they are made.
-    pub crossing_as_made: Spread,
-    pub crossovers: Vec<CrossoverCase>,
-}
-
-#[derive(Serialize)]
-pub struct Contrast {
-    /// `None` for uniform data.
-    pub sigma: Option<f64>,
-    pub relative_contrast: Spread,
-    pub intrinsic_dimension: Spread,
-}
-
-#[derive(Serialize)]
-pub struct CrossoverCase {
-    pub data: Data,
-    pub graph: Graph,
-    pub by_seed: Vec<Scaling>,
-}
-
 impl Experiment {
     pub fn run(options: &ExperimentOptions, status: Status) -> Result<Self> {
         ensure((500..=MAX_N).contains(&options.n), "n must be from 500 to 1,000,000")?;
@@ -114,48 +59,5 @@ impl Experiment {
             experiment.references = findings::references(&experiment);
         }
         Ok(experiment)
-    }
-
-    fn case(&self, data: Data, graph: Graph) -> &Case {
-        self.cases.iter().find(|case| (case.data, case.graph) == (data, graph)).expect("a case that `run` measures")
-    }
-}
-
-fn try_map<T, U>(items: impl IntoIterator<Item = T>, map: impl FnMut(T) -> Result<U>) -> Result<Vec<U>> {
-    items.into_iter().map(map).collect()
-}
-
-fn shape(sigma: Option<f64>) -> Shape {
-    sigma.map_or(Shape::Uniform, |sigma| Shape::Clustered { clusters: CLUSTERS, sigma })
-}
-
-fn generator(data: Data, seed: u64) -> Result<Generator> {
-    Generator::new(shape((data != Data::Uniform).then_some(SIGMA)), DIM, seed)
-}
-
-impl Contrast {
-    fn measure(sigma: Option<f64>, seeds: &[u64], n: usize) -> Result<Self> {
-        let each = try_map(seeds, |&seed| {
-            Ok(Difficulty::measure(&Generator::new(shape(sigma), DIM, seed)?.dataset(n, QUERIES, Metric::Cosine)?))
-        })?;
-        Ok(Self {
-            sigma,
-            relative_contrast: Spread::over(&each, |difficulty| difficulty.relative_contrast),
-            intrinsic_dimension: Spread::over(&each, |difficulty| difficulty.intrinsic_dimension),
-        })
-    }
-}
-
-impl CrossoverCase {
-    /// At the given step of growth, over the seeds that got that far.
-    fn speed_up_at(&self, step: usize) -> Spread {
-        self.by_seed.iter().filter_map(|scaling| scaling.sizes.get(step)?.speed_up).collect()
-    }
-
-    /// Seed by seed.
-    fn summary(&self) -> String {
-        let each: Vec<_> =
-            self.by_seed.iter().filter_map(|scaling| scaling.crossover).map(|at| at.to_string()).collect();
-        each.join("; ")
     }
 }

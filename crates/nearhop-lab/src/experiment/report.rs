@@ -1,9 +1,9 @@
 //! The experiments, as their reader sees them.
 
-use super::{
-    CLUSTERS, CROSSOVER_RECALL, Case, CasePoint, Data, EFS, Experiment, Graph, K, QUERIES, SIGMA, SORTED, STEPS,
-    graph::{DIM, EF_CONSTRUCTION, M},
-};
+use super::case::{Case, CasePoint};
+use super::figures::Experiment;
+use super::graph::{DIM, Data, EF_CONSTRUCTION, Graph, M};
+use super::setup::{CLUSTERS, CROSSOVER_RECALL, EFS, K, QUERIES, SIGMA, SORTED, STEPS};
 use crate::{
     Describe, Report, Scaling, Spread,
     report::{Axis, Plot, format::*},

@@ -4,10 +4,10 @@ use faer::MatRef;
 use rand::Rng;
 
 use super::basis::{self, Components};
-use super::{Codec, Shape, code_dims, noise, tail_bytes};
-use crate::crew::Crew;
+use super::codec::{Codec, Shape, code_dims, tail_bytes};
+use super::noise;
+use crate::base::{Crew, Metric, Result};
 use crate::simd::{self, PANEL, Panel};
-use crate::{Metric, Result};
 
 /// Vectors this short are read and compared as fast as a code.
 const MOST_DIMS_WITHOUT_CODES: usize = 16;

@@ -1,7 +1,8 @@
 //! How far an estimated distance may be from the true one.
 
-use super::{Codes, Query, Shape, code_dims};
-use crate::distance::{Form, inversion};
+use super::codec::{Query, Shape, code_dims};
+use super::table::Codes;
+use crate::base::{Form, inversion};
 use crate::simd;
 
 /// The squared error of a 4-bit code, as a share of the vector's squared norm.

@@ -1,9 +1,9 @@
 //! Ordering codes so that those near each other in the order are near each other in space.
 
-use super::{Codec, tail_bytes};
-use crate::crew::Crew;
+use super::codec::{Codec, tail_bytes};
+use crate::base::{Crew, Result};
 use crate::memory::Line;
-use crate::{Result, simd};
+use crate::simd;
 
 /// Parts this small are left as they are.
 const LEAF: usize = 24;

@@ -1,9 +1,9 @@
 //! Checks and measures of a whole graph.
 
-use super::{Graph, MAX_LEVEL, MAX_OUTLIERS, NO_PARENT};
-use crate::Result;
-use crate::error::verify;
-use crate::memory::Bits;
+use super::links::{Graph, MAX_LEVEL, MAX_OUTLIERS};
+use super::tree::NO_PARENT;
+use crate::base::{Result, verify};
+use crate::memory::NodeSet;
 
 impl Graph {
     /// Checks what walking and writing rely on not to panic or loop: every number names a node of its layer,
@@ -36,7 +36,7 @@ impl Graph {
     }
 
     /// Checks every invariant. With `spanning`, that includes that each of the `live` nodes is reachable.
-    pub fn verify(&self, live: &Bits, spanning: bool) -> Result<()> {
+    pub fn verify(&self, live: &NodeSet, spanning: bool) -> Result<()> {
         self.verify_bounds()?;
         for node in live.iter().chain(self.removed.iter()) {
             for layer in 0..=self.level(node) {
@@ -62,11 +62,11 @@ impl Graph {
     }
 
     /// How many `live` nodes no path on layer 0 leads to from the entry point.
-    pub fn unreachable(&self, live: &Bits) -> usize {
+    pub fn unreachable(&self, live: &NodeSet) -> usize {
         let mut frontier = self.entrances(0, false).1.to_vec();
         // Should the entry point be removed, a walk reaches the tree through its links or falls back to a scan.
         frontier.extend(self.root.filter(|_| frontier.iter().all(|&entry| !live.contains(entry))));
-        let mut reached: Bits = frontier.iter().copied().collect();
+        let mut reached: NodeSet = frontier.iter().copied().collect();
         while let Some(node) = frontier.pop() {
             frontier.extend(self.links(node, 0).iter().filter(|&&link| reached.insert(link)));
         }
@@ -74,7 +74,7 @@ impl Graph {
     }
 
     /// How many parts the `live` nodes fall into on layer 0, taking links as two-way.
-    pub fn components(&self, live: &Bits) -> usize {
+    pub fn components(&self, live: &NodeSet) -> usize {
         let mut leaders: Vec<u32> = (0..self.slots() as u32).collect();
         fn leader(leaders: &mut [u32], mut node: u32) -> u32 {
             while leaders[node as usize] != node {

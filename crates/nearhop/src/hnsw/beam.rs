@@ -1,4 +1,3 @@
-use super::Space;
 use crate::simd::{self, GROUP, Group};
 
 /// Says which nodes may be answers. The others still route a walk, without using up its beam.
@@ -104,14 +103,14 @@ impl Beam {
         *self = Self { groups, distances: std::mem::take(&mut self.distances), open: None, ..*other };
     }
 
-    /// Scores `nodes`, none of which it has seen, and offers them.
-    pub fn offer_all<S: Space>(&mut self, space: &S, probe: &mut S::Probe, nodes: &[u32], admit: Admit) {
+    /// Offers `nodes`, none of which it has seen. `score` takes some of them and those that come next.
+    pub fn offer_all(&mut self, nodes: &[u32], admit: Admit, mut score: impl FnMut(&[u32], &[u32], &mut Vec<f32>)) {
         let mut distances = std::mem::take(&mut self.distances);
         // A small first part gives the rest a bound to beat.
         let (mut part, mut rest) = nodes.split_at(nodes.len().min(8));
         while !part.is_empty() {
             let (next, after) = rest.split_at(rest.len().min(PART));
-            space.score(probe, part, next, &mut distances);
+            score(part, next, &mut distances);
             self.offer(part, &distances, admit);
             (part, rest) = (next, after);
         }

@@ -11,11 +11,13 @@ use std::ops::Range;
 
 use rand::Rng;
 
+use super::beam::{Beam, Width};
+use super::relinks::Relinks;
 use super::select::Selector;
-use super::{Beam, Course, Own, Relinks, Space, Width, interleave};
-use crate::crew::Crew;
+use super::space::Space;
+use super::walk::{Course, OwnNode, interleave};
+use crate::base::{Crew, Result, Rule};
 use crate::graph::{Graph, MAX_LEVEL};
-use crate::{Result, Rule};
 
 /// How many of its nearest nodes a newcomer tries as its parent.
 const PARENTS_TRIED: usize = 64;
@@ -67,7 +69,7 @@ impl<S: Space> Linker<'_, S> {
             admit,
             tuned,
             hasty: tuned,
-            own: Own::None,
+            own: OwnNode::None,
             from_outliers: false,
         };
         let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
@@ -89,7 +91,7 @@ impl<S: Space> Linker<'_, S> {
                 _ => (0..at).filter(|&other| levels[other] >= layer).map(|other| nodes[other]).collect(),
             };
             candidates.copy_from(&walk.beam);
-            candidates.offer_all(space, probe, &earlier(walk.layer), admit);
+            space.offer_all(probe, &earlier(walk.layer), admit, &mut candidates);
             if space.sharpen(probe, &candidates, graph.m()) {
                 newcomer.tight = true;
                 newcomer.outlier = space.is_outlier(probe);
@@ -104,7 +106,7 @@ impl<S: Space> Linker<'_, S> {
             newcomer.nearest = candidates.nearest().take(PARENTS_TRIED).map(|(node, _)| node).collect();
             for new_layer in graph.upper.len() + 1..=levels[at] {
                 candidates.reset(Width::fixed(ef));
-                candidates.offer_all(space, probe, &earlier(new_layer), None);
+                space.offer_all(probe, &earlier(new_layer), None, &mut candidates);
                 newcomer.links[new_layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
             }
             false

@@ -1,4 +1,4 @@
-use super::Beam;
+use super::beam::Beam;
 
 /// A walk watches one in this many places of its beam.
 const WATCHED_PARTS: usize = 6;

@@ -6,9 +6,11 @@
 
 use std::ops::Range;
 
+use super::insert::Linker;
+use super::relinks::Relinks;
 use super::select::Selector;
-use super::{Linker, Relinks, Space};
-use crate::crew::Crew;
+use super::space::Space;
+use crate::base::Crew;
 use crate::graph::Graph;
 
 /// Rows swept per removal. At most two in this many slots hold a removed node.

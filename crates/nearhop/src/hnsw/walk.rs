@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
+use super::beam::{Admit, Beam, Width};
 use super::patience::Patience;
+use super::space::Space;
 use super::visited::Visited;
-use super::{Admit, Beam, Space, Width};
 use crate::graph::Graph;
 
 /// The most nodes that are expanded in a step.
@@ -28,14 +29,14 @@ pub struct Course<'a> {
     pub tuned: bool,
     /// End a layer's search once [`Patience`] runs out.
     pub hasty: bool,
-    pub own: Own<'a>,
+    pub own: OwnNode<'a>,
     /// Start layer 0 from the graph's outliers as well.
     pub from_outliers: bool,
 }
 
 /// What to do about the node of a query that is itself in the graph.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Own<'a> {
+pub enum OwnNode<'a> {
     #[default]
     None,
     /// Treat it and its near copies as absent.
@@ -69,15 +70,16 @@ pub struct Walk {
 impl Walk {
     pub fn start<S: Space>(&mut self, course: &Course, space: &S, probe: &mut S::Probe) {
         let (layer, entrances) = match &course.own {
-            Own::Start(node) if course.level == 0 => (0, std::slice::from_ref(node)),
+            OwnNode::Start(node) if course.level == 0 => (0, std::slice::from_ref(node)),
             _ => course.graph.entrances(course.level, course.tuned),
         };
         self.visited.reset(course.graph.slots(), course.width.most);
         self.beam.reset(course.on(layer).0);
         (self.layer, self.scored, self.fetching) = (layer, 0, 0);
-        let hides_one = matches!(course.own, Own::Hidden(nodes) if nodes.iter().any(|node| entrances.contains(node)));
+        let hides_one =
+            matches!(course.own, OwnNode::Hidden(nodes) if nodes.iter().any(|node| entrances.contains(node)));
         if layer > course.level && !hides_one {
-            self.beam.offer_all(space, probe, entrances, None);
+            space.offer_all(probe, entrances, None, &mut self.beam);
             self.scored = entrances.len();
             // Having scored the whole layer, the walk has nothing left to find on it.
             self.enter(course, if entrances.len() > 1 { layer - 1 } else { layer });
@@ -157,7 +159,7 @@ impl Walk {
             Patience::endless(course.width.most)
         };
         self.visited.clear();
-        if let Own::Hidden(nodes) = course.own {
+        if let OwnNode::Hidden(nodes) = course.own {
             self.visited.visit(nodes);
         }
         self.fetching = self.visited.order().len();

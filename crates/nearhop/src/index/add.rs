@@ -5,15 +5,13 @@ use std::ops::ControlFlow;
 use hashbrown::HashSet;
 use rand::seq::SliceRandom;
 
-use super::Index;
+use super::handle::Index;
 use super::round::ROUND_ROWS;
 use super::write::Writer;
+use crate::base::{Crew, Error, Key, MAX_VECTORS, Progress, Result, require};
 use crate::codes::Codes;
-use crate::crew::{Crew, Progress};
-use crate::error::require;
 use crate::memory::Rows;
 use crate::state::Purpose;
-use crate::{Error, Key, MAX_VECTORS, Result};
 
 /// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
 const MOST_WAVE_ROWS: usize = 1 << 20;

@@ -1,11 +1,11 @@
 //! Searches that are built on the plain one.
 
-use super::Index;
-use crate::error::require;
+use super::handle::Index;
+use crate::base::{Result, require};
+use crate::filter::Filter;
 use crate::recall::depth_for_sample;
 use crate::search::{Batch, Depth, Effort, Neighbours, Own, Row, Search, Searcher, Work, within_radius};
 use crate::state::Purpose;
-use crate::{Filter, Result};
 
 /// The stored vectors that are copied out at a time to serve as queries, and their values.
 const GRAPH_PART_ROWS: usize = 8192;

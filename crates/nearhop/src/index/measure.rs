@@ -1,10 +1,8 @@
 //! Measuring recall: calibrating as the index changes, `tune` and `evaluate`.
 
-use super::Index;
+use super::handle::Index;
 use super::write::Writer;
-use crate::Result;
-use crate::crew::Crew;
-use crate::error::require;
+use crate::base::{Crew, Result, require};
 use crate::recall::{self, Evaluation, MOST_TUNING_QUERIES, STORED_QUERIES, TestQueries};
 use crate::search::{Depth, Effort, Method, Planner, Search};
 use crate::state::Purpose;

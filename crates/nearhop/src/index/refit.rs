@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use rand::seq::SliceRandom;
 
 use super::write::Writer;
-use crate::Result;
+use crate::base::Result;
 use crate::codes::{Codes, Survey, survey};
 use crate::state::{DEFAULT_M, Purpose, State};
 

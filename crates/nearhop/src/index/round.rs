@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 
 use super::write::Writer;
+use crate::base::{Key, Result, Storage};
 use crate::hnsw::{Newcomer, draw_level};
 use crate::memory::Line;
+use crate::simd;
 use crate::state::{Purpose, State};
 use crate::store::Copies;
-use crate::{Key, Result, Storage, simd};
 
 /// A round adds at most one node for this many in the graph, since its members cannot walk through each other...
 const NODES_PER_NEWCOMER: usize = 32;

@@ -1,8 +1,7 @@
 //! The public searches, and sharing their queries out among threads.
 
-use super::Index;
-use crate::Result;
-use crate::crew::Crew;
+use super::handle::Index;
+use crate::base::{Crew, Result};
 use crate::filter::Selection;
 use crate::recall::Auditor;
 use crate::search::{

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::Index;
+use super::handle::Index;
+use crate::base::{Error, Key, Metric, Result, Settings, Storage, verify};
 use crate::codes::code_dims;
-use crate::error::verify;
 use crate::graph::Graph;
 use crate::recall::ObservedRecall;
+use crate::simd::instruction_set;
 use crate::state::{Curve, State};
 use crate::store::{Format, Keys};
-use crate::{Error, Key, Metric, Result, Settings, Storage, instruction_set};
 
 /// The shape, health, memory and measured recall of an index.
 #[derive(Clone, Debug, Serialize)]

@@ -1,24 +1,16 @@
 //! The one writer, and what adding and removing share.
 
-use super::Index;
-use crate::crew::Crew;
-use crate::hnsw::{Linker, Sweep};
-use crate::lock::Turn;
-use crate::state::{Calibration, Geometry, History, State};
-use crate::store::{Copies, Format};
-use crate::{Key, Result};
+use super::handle::Index;
+use super::lock::Turn;
+use super::notes::Notes;
+use crate::base::{Crew, Key, Result};
+use crate::hnsw::Linker;
+use crate::state::{Geometry, State};
+use crate::store::Format;
 
 /// The most keys removed, and slots repaired, in one step that searches wait for.
 const REMOVAL_STEP: usize = 256;
 const REPAIR_STEP: usize = 8192;
-
-/// What only writers need.
-#[derive(Default)]
-pub struct Notes {
-    /// Made by the first `add`, so an index that is only searched never pays for it.
-    pub copies: Option<Copies>,
-    pub sweep: Sweep,
-}
 
 pub struct Writer<'a, 'p> {
     pub index: &'a Index,
@@ -45,6 +37,15 @@ impl Index {
             writer.remove(keys)?;
         }
         Ok(before - self.len())
+    }
+}
+
+impl Index {
+    /// Reads a state with no write under way and no removed node left in it. Searches go on meanwhile.
+    pub(crate) fn settled<R>(&self, read: impl FnOnce(&State) -> Result<R>) -> Result<R> {
+        let mut writer = Writer::new(self, Crew::new(None)?)?;
+        writer.sweep_clean();
+        read(&writer.turn.read())
     }
 }
 
@@ -102,41 +103,5 @@ impl<'a, 'p> Writer<'a, 'p> {
     pub fn sweep_clean(&mut self) {
         self.turn.sweep.hurry();
         self.sweep();
-    }
-}
-
-impl Notes {
-    /// Ends a step that changed keys: takes out of the graph those of `nodes` that are left without one.
-    pub fn retire(&mut self, state: &mut State, nodes: &[u32]) {
-        state.stamp += 1;
-        if state.keys.len() == 0 {
-            return self.clear(state);
-        }
-        for &node in nodes {
-            if !state.keys.live().contains(node) && !state.graph.removed.contains(node) {
-                self.forget(state, node);
-                state.graph.retire(node);
-                state.history.removed += 1;
-                self.sweep.note_removal(node);
-            }
-        }
-        // Only a graph without a tree can lose its root.
-        state.graph.root = state.graph.root.or_else(|| state.keys.live().iter().next());
-    }
-
-    /// Stops offering a node as the home of copies of its vector.
-    pub fn forget(&mut self, state: &State, node: u32) {
-        if let Some(copies) = &mut self.copies {
-            copies.remove(copies.hash(state.vectors.row(node)), node);
-        }
-    }
-
-    /// An index without keys starts afresh, keeping only what its user told it.
-    fn clear(&mut self, state: &mut State) {
-        let old = std::mem::replace(state, State::new(state.settings.clone()));
-        (state.tuning, state.metadata) = (old.tuning, old.metadata);
-        state.history = History { key_rules: old.history.key_rules, ..History::default() };
-        state.calibration = Calibration { tuned_k: old.calibration.tuned_k, ..Calibration::default() };
-        *self = Notes::default();
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use memmap2::{Mmap, MmapOptions};
 
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// The bytes under one checksum. Smaller blocks make a first read cheaper and the table of checksums longer.
 pub const BLOCK: usize = 16 << 10;

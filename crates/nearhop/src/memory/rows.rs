@@ -3,9 +3,8 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
-use super::Line;
-use crate::Result;
-use crate::crew::Crew;
+use super::line::Line;
+use crate::base::{Crew, Result};
 
 /// Tables from this size up get pages of their own, which can be huge and can grow without a copy.
 const HUGE_PAGE: usize = 2 << 20;

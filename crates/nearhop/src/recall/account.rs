@@ -6,8 +6,7 @@ use arc_swap::ArcSwap;
 
 use super::audit::{Answered, Call};
 use super::evidence::{Evidence, Goal, Plan};
-use crate::Result;
-use crate::crew::Crew;
+use crate::base::{Crew, Result};
 use crate::search::{Batch, Depth, Searcher, Work};
 
 /// The queries that are audited together, before the plan is looked at again.

@@ -3,8 +3,7 @@
 use super::evidence::{Audit, Plan};
 use super::ladder::{Ladder, RUNGS, TOP};
 use super::trial::recall_of;
-use crate::Result;
-use crate::crew::Crew;
+use crate::base::{Crew, Result};
 use crate::search::{Batch, Depth, Found, Searcher, Work};
 
 /// An audit's beam has at least this many places beyond the first k.

@@ -12,8 +12,7 @@ use super::account::Tally;
 use super::audit::Call;
 use super::evidence::{Goal, Plan};
 use super::stream::Stream;
-use crate::Result;
-use crate::crew::Crew;
+use crate::base::{Crew, Result};
 use crate::search::{Batch, Depth, Effort, Found, Neighbours, Searcher};
 
 /// What the audit has seen of the searches that had a recall target.

@@ -3,10 +3,9 @@
 use rand::Rng;
 
 use super::trial::{TestQueries, Trial, mean_and_error};
-use crate::crew::Crew;
+use crate::base::{Crew, MAX_EF, Metric, Result, Settings, Storage};
 use crate::search::{Batch, Depth, Planner, Searcher, Work};
 use crate::state::{Calibration, Curve, Point, Purpose, State};
-use crate::{MAX_EF, Metric, Result, Settings, Storage};
 
 pub const MOST_TUNING_QUERIES: usize = 2000;
 /// One stored vector in this many serves as a query, within these limits. More need a smaller safety margin.

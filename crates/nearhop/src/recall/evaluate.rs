@@ -4,13 +4,11 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::Auditor;
 use super::audit::Call;
+use super::auditor::Auditor;
 use super::trial::{TestQueries, Trial, mean_and_error};
-use crate::crew::Crew;
-use crate::error::require;
+use crate::base::{Crew, Result, Settings, require};
 use crate::search::{Batch, Effort, Search, Searcher, Work};
-use crate::{Result, Settings};
 
 /// The audit sees this many queries before any is measured, so that its first, slow answers are not.
 const WARM_UP: usize = 2000;

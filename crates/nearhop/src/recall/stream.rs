@@ -9,7 +9,7 @@ use super::account::{Account, Tally};
 use super::audit::{Answered, Call};
 use super::evidence::{Goal, Plan};
 use super::traffic::{Part, Signs, Traffic, WINDOW, signs};
-use crate::Result;
+use crate::base::Result;
 use crate::search::{Found, Searcher};
 
 /// A batch is answered in blocks, each at the depth that those before it showed. They grow from the least to the most.

@@ -2,10 +2,10 @@
 
 use rand_pcg::Pcg64;
 
-use crate::crew::Crew;
+use crate::base::{Crew, Key, Metric, Result};
 use crate::search::{Batch, Depth, Own, Row, Searcher, Work};
+use crate::simd;
 use crate::state::State;
-use crate::{Key, Metric, Result, simd};
 
 /// Distances this close, as a share of their size, are tied: kernels round differently.
 const TIE: f32 = 1e-6;

@@ -2,13 +2,14 @@
 
 use super::nearest::Nearest;
 use super::plan::{Method, Planner};
+use super::request::{Batch, Depth, Own};
 use super::rerank::rerank;
-use super::{Batch, Depth, Found, Own, Row, Work, keep_nearest, scan};
-use crate::Result;
+use super::rows::{Found, Row, Work, keep_nearest};
+use super::scan;
+use crate::base::{Crew, Result};
 use crate::codes::Noise;
-use crate::crew::Crew;
 use crate::filter::Selection;
-use crate::hnsw::{self, Beam, Course, Space, Width, interleave};
+use crate::hnsw::{Beam, Course, OwnNode, Space, Width, interleave};
 use crate::state::{Probe, State};
 
 /// A scan of codes has no walk to pay for, so its beam is this many times wider.
@@ -146,9 +147,9 @@ impl Finder<'_> {
             hasty: false,
             from_outliers: false,
             own: match self.own.get(job) {
-                Some(Own::Hidden(_)) => hnsw::Own::Hidden(&self.hidden[job]),
-                Some(&Own::Start(node)) if !deep => hnsw::Own::Start(node),
-                _ => hnsw::Own::None,
+                Some(Own::Hidden(_)) => OwnNode::Hidden(&self.hidden[job]),
+                Some(&Own::Start(node)) if !deep => OwnNode::Start(node),
+                _ => OwnNode::None,
             },
         };
         let mut courses: Vec<Course> = probes.iter().enumerate().map(course).collect();

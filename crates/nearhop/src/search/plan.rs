@@ -2,9 +2,10 @@
 //!
 //! These are fixed figures and not timings, so that the same input always leads to the same choices.
 
+use super::request::{Batch, Depth};
+use super::rows::Work;
 use super::scan::LEAST_BATCH;
-use super::{Batch, Depth, Work};
-use crate::MAX_EF;
+use crate::base::MAX_EF;
 use crate::filter::Selection;
 use crate::state::State;
 

@@ -1,8 +1,7 @@
 //! Search by radius, as searches for ever more neighbours.
 
-use super::{Neighbours, Work};
-use crate::Result;
-use crate::error::require;
+use super::rows::{Neighbours, Work};
+use crate::base::{Result, require};
 
 /// It first asks for this many neighbours, and for three times more until it has passed the radius.
 const FIRST_K: usize = 16;

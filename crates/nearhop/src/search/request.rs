@@ -4,11 +4,8 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde::{Deserialize, Serialize};
 
-use crate::crew::Crew;
-use crate::error::require;
+use crate::base::{Crew, Key, Metric, Result, require, validate_recall};
 use crate::filter::Filter;
-use crate::settings::validate_recall;
-use crate::{Key, Metric, Result};
 
 /// The most neighbours in one answer, which is 20 GB.
 const MAX_RESULTS: usize = 1_000_000_000;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::Key;
+use crate::base::Key;
 
 /// The answers to a batch of queries: a row each, nearest first, with ties in order of key.
 ///

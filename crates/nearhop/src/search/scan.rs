@@ -8,11 +8,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::nearest::Nearest;
-use crate::crew::Crew;
-use crate::lock::lock;
+use crate::base::{Crew, Metric, Result, lock};
 use crate::simd::{self, ByteRows, PANEL, Panel};
 use crate::state::Geometry;
-use crate::{Metric, Result};
 
 /// From this many queries, rounding the vectors costs less than it saves.
 pub const LEAST_BATCH: usize = 6;

@@ -1,6 +1,6 @@
-use super::{Batch, Depth, Found, Work};
-use crate::Result;
-use crate::crew::Crew;
+use super::request::{Batch, Depth};
+use super::rows::{Found, Work};
+use crate::base::{Crew, Result};
 
 /// Something that can be searched at any depth: one index, or many shards.
 pub trait Searcher {

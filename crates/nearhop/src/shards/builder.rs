@@ -5,11 +5,12 @@ use std::io::{BufReader, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use super::draft::ShardDraft;
+use super::manifest::Manifest;
+use super::partition::Partition;
+use super::plan::ShardPlan;
 use super::rows::one_kind;
-use super::{Manifest, Partition, ShardDraft, ShardPlan};
-use crate::crew::Crew;
-use crate::error::require;
-use crate::{Error, Key, Progress, Result, Settings};
+use crate::base::{Crew, Error, Key, Progress, Result, Settings, require};
 
 /// The values that are copied at a time on their way to disk.
 const SPOOL_VALUES: usize = 1 << 23;

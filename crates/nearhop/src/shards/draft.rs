@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
 
-use super::manifest::{MANIFEST, Shard};
-use super::{BuiltShard, Manifest, ShardPlan};
-use crate::Result;
-use crate::error::require;
+use super::manifest::{MANIFEST, Manifest, Shard};
+use super::plan::{BuiltShard, ShardPlan};
+use crate::base::{Result, require};
 
 const LOCK: &str = ".nearhop-lock";
 const WORKSPACE: &str = ".nearhop-draft";

@@ -4,14 +4,15 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::plan::shard_of;
+use super::manifest::Manifest;
+use super::partition::{Partition, shard_of};
+use super::reach::ReachCurve;
 use super::rows::one_kind;
-use super::scatter::{Merged, Shards};
-use super::{Answer, Manifest, Partition, ReachCurve, Searchable};
-use crate::crew::Crew;
+use super::scatter::{Answer, Merged, Shards};
+use crate::base::{Crew, Error, Key, Metric, Result, Storage};
+use crate::index::{Index, Memory, Stats};
 use crate::recall::{self, Evaluation, ObservedRecall, STORED_QUERIES, TestQueries};
-use crate::search::{Batch, Depth, within_radius};
-use crate::{Effort, Error, Index, Key, Memory, Metric, Neighbours, Result, Search, Stats, Storage};
+use crate::search::{Batch, Depth, Effort, Neighbours, Search, within_radius};
 
 /// The queries that one thread takes through the shards together. More give each shard a fuller batch.
 const PART: std::ops::RangeInclusive<usize> = 16..=1024;
@@ -117,7 +118,7 @@ impl ShardedIndex {
 
     /// As [`Index::search_radius`].
     pub fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
-        within_radius(query, self.dim(), radius, |k| self.search_with(query, k, options))
+        within_radius(query, self.manifest.settings.dim, radius, |k| self.search_with(query, k, options))
     }
 
     /// As [`Index::evaluate`].
@@ -129,12 +130,12 @@ impl ShardedIndex {
     pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
         let mut tests = TestQueries::given(queries.unwrap_or_default());
         for number in (0..self.shards.len()).filter(|_| queries.is_none()) {
-            let share = (STORED_QUERIES * self.shards[number].len()).div_ceil(self.len().max(1));
+            let share = (STORED_QUERIES * self.shards[number].len()).div_ceil(self.manifest.vectors().max(1));
             let mut stored = self.with_shard(number, |shard| shard.stored_queries(share))?;
             tests.vectors.append(&mut stored.vectors);
             tests.keys.append(&mut stored.keys);
         }
-        recall::evaluate(self, self.manifest.settings(), self.len(), &tests, k, options)
+        recall::evaluate(self, self.manifest.settings(), self.manifest.vectors(), &tests, k, options)
     }
 
     fn gather_part(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Merged> {
@@ -156,7 +157,7 @@ impl ShardedIndex {
         let (settings, shards) = (self.manifest.settings(), self.shards.iter().map(Index::stats).collect::<Vec<_>>());
         let sum = |part: fn(&Memory) -> usize| shards.iter().map(|shard| part(&shard.memory)).sum();
         ShardStats {
-            vectors: self.len(),
+            vectors: self.manifest.vectors(),
             dim: settings.dim,
             metric: settings.metric,
             storage: settings.storage,

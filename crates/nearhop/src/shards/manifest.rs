@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::hash::stable_hash;
+use super::partition::{MAX_SHARDS, Partition};
 use super::reach::ReachCurve;
 use super::regions::Regions;
-use super::{MAX_SHARDS, Partition, stable_hash};
-use crate::error::{require, verify};
+use crate::base::{Error, MAX_VECTORS, Result, Settings, require, verify};
+use crate::disk::replace_file;
+use crate::index::Index;
 use crate::recall::{Auditor, ObservedRecall};
 use crate::state::Calibration;
-use crate::{Error, Index, MAX_VECTORS, Result, Settings, replace_file};
 
 pub const MANIFEST: &str = "manifest.json";
 const VERSION: u32 = 1;

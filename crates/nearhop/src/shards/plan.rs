@@ -1,9 +1,7 @@
 //! The steps of a sharded build. Each is a function of its input alone, so it can run anywhere, and run again.
 
-use std::fmt;
 use std::io::BufRead;
 use std::path::Path;
-use std::str::FromStr;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -11,46 +9,17 @@ use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Manifest, Shard};
+use super::partition::{MAX_SHARDS, shard_of};
 use super::reach::{self, TEST_QUERIES, Truth};
 use super::regions::Regions;
-use super::rows::{Rows, one_kind, write_row};
-use super::stable_hash;
-use crate::crew::Crew;
-use crate::error::require;
+use super::rows::{KeyedRows, one_kind, write_row};
+use crate::base::{Crew, Error, Key, Progress, Result, Settings, require};
+use crate::index::{Add, Index};
 use crate::state::Calibration;
-use crate::{Add, Error, Index, Key, Progress, Result, Settings};
 
-/// The most shards in a folder.
-pub const MAX_SHARDS: usize = 1024;
 /// The vectors that regions are fitted on. More make sizes more even, and the fit slower.
 const SAMPLE_PER_REGION: usize = 128;
 const LEAST_SAMPLE: usize = 16_384;
-
-/// What decides the shard of a vector.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Partition {
-    /// Its key. Every query visits every shard.
-    #[default]
-    Hash,
-    /// Where it lies. A query visits only as many shards as its recall needs.
-    Region,
-}
-
-impl fmt::Display for Partition {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(if *self == Self::Hash { "hash" } else { "region" })
-    }
-}
-
-impl FromStr for Partition {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let known = [Self::Hash, Self::Region].into_iter().find(|one| one.to_string().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| Error::Invalid(format!("partition must be one of hash, region, not {name:?}")))
-    }
-}
 
 /// The steps of a sharded build, for running them on many machines. [`ShardBuilder`](super::ShardBuilder) runs them
 /// on one.
@@ -67,7 +36,7 @@ pub struct ShardPlan {
     shards: usize,
     regions: Option<Regions>,
     /// Stored vectors on which the reach is measured.
-    tests: Rows,
+    tests: KeyedRows,
 }
 
 /// What [`ShardPlan::build_shard`] wrote and measured.
@@ -84,7 +53,7 @@ impl ShardPlan {
     pub fn new(settings: Settings, shards: usize) -> Result<Self> {
         settings.validate()?;
         require!((1..=MAX_SHARDS).contains(&shards), "shards must be from 1 to {MAX_SHARDS}, not {shards}");
-        Ok(Self { settings, shards, regions: None, tests: Rows::default() })
+        Ok(Self { settings, shards, regions: None, tests: KeyedRows::default() })
     }
 
     /// The settings of each shard.
@@ -112,9 +81,9 @@ impl ShardPlan {
     ) -> Result<Self> {
         let Settings { dim, metric, seed, .. } = self.settings;
         let wanted = TEST_QUERIES + LEAST_SAMPLE.max(SAMPLE_PER_REGION * self.shards);
-        let (mut sample, mut random) = (Rows::default(), Pcg64::seed_from_u64(seed));
+        let (mut sample, mut random) = (KeyedRows::default(), Pcg64::seed_from_u64(seed));
         for group in groups {
-            let rows = Rows::read(group?, dim)?;
+            let rows = KeyedRows::read(group?, dim)?;
             let mut order = rows.latest();
             for &row in &*order.partial_shuffle(&mut random, wanted - sample.keys.len()).0 {
                 sample.push(rows.keys[row].clone(), &rows.vectors[row * dim..][..dim]);
@@ -125,7 +94,7 @@ impl ShardPlan {
         }
         // Regions flatter the vectors that they were fitted on, so others test them.
         let fitted = sample.keys.len() - TEST_QUERIES.min(sample.keys.len() / 2);
-        let tests = Rows { keys: sample.keys.split_off(fitted), vectors: sample.vectors.split_off(fitted * dim) };
+        let tests = KeyedRows { keys: sample.keys.split_off(fitted), vectors: sample.vectors.split_off(fitted * dim) };
         let regions = Regions::fit(&sample.vectors, dim, metric, self.shards, &mut random, &Crew::new(threads)?)?;
         Ok(Self { regions: Some(regions), tests, ..self.clone() })
     }
@@ -138,7 +107,7 @@ impl ShardPlan {
     ) -> Result<Vec<Vec<u8>>> {
         let regions = self.regions.as_ref().ok_or_else(|| Error::Invalid("the plan has no regions yet".into()))?;
         let dim = self.settings.dim;
-        let rows = Rows::read(group, dim)?;
+        let rows = KeyedRows::read(group, dim)?;
         let (homes, mut pieces) = (regions.homes(&rows.vectors, dim, &Crew::new(threads)?)?, vec![vec![]; self.shards]);
         for row in rows.latest() {
             write_row(&mut pieces[homes[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim]);
@@ -157,7 +126,7 @@ impl ShardPlan {
         progress: Option<Progress>,
     ) -> Result<BuiltShard> {
         require!(workspace.is_dir(), "{} is not on storage that this machine shares", workspace.display());
-        let (index, rows) = (Index::with_settings(self.settings.clone())?, Rows::read(group, self.settings.dim)?);
+        let (index, rows) = (Index::with_settings(self.settings.clone())?, KeyedRows::read(group, self.settings.dim)?);
         let progress = progress.map(|progress| progress as Progress);
         index.add_with(&rows.vectors, Add { keys: Some(&rows.keys), threads, progress })?;
         drop(rows);
@@ -187,13 +156,4 @@ impl ShardPlan {
             auditor: Default::default(),
         })
     }
-}
-
-/// The shard of a key under [`Partition::Hash`].
-pub fn shard_of(key: &Key, shards: usize) -> usize {
-    let hash = match key {
-        Key::Int(key) => stable_hash(&key.to_le_bytes()),
-        Key::Text(key) => stable_hash(key.as_bytes()),
-    };
-    (hash % shards as u64) as usize
 }

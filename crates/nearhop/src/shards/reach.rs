@@ -7,8 +7,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::regions::{Position, Regions};
-use super::rows::Rows;
-use crate::{Effort, Index, Metric, Result, Search};
+use super::rows::KeyedRows;
+use crate::base::{Metric, Result};
+use crate::index::Index;
+use crate::search::{Effort, Search};
 
 /// Each `k` that is measured, and on how many queries. A query says more about a larger `k`, and costs more.
 const TRIALS: [(usize, usize); 4] = [(1, TEST_QUERIES), (10, TEST_QUERIES), (100, 250), (1000, 64)];
@@ -73,7 +75,7 @@ impl Position {
 pub type Truth = Vec<Vec<Vec<f32>>>;
 
 /// The test queries are stored vectors, so each is left out of its own answer.
-pub fn truth(shard: &Index, tests: &Rows, threads: Option<usize>) -> Result<Truth> {
+pub fn truth(shard: &Index, tests: &KeyedRows, threads: Option<usize>) -> Result<Truth> {
     let exact = Search { effort: Effort::Exact, threads, ..Search::default() };
     let trial = |&(k, count): &(usize, usize)| {
         let mut nearest = vec![Vec::new(); count.min(tests.keys.len())];

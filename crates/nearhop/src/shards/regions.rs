@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::crew::Crew;
-use crate::{Metric, Result, simd};
+use crate::base::{Crew, Metric, Result};
+use crate::simd;
 
 const ITERATIONS: usize = 25;
 /// A region this much above the mean size has its price raised until it is only [`RELIEVED`] times the mean.

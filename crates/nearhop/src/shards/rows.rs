@@ -5,13 +5,13 @@ use std::io::{self, BufRead, Read};
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Key, Result};
+use crate::base::{Error, Key, Result};
 
 /// In place of the length of a string key.
 const INTEGER: u64 = u64::MAX;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Rows {
+pub struct KeyedRows {
     pub keys: Vec<Key>,
     pub vectors: Vec<f32>,
 }
@@ -29,7 +29,7 @@ fn read_word(piece: &mut impl Read) -> io::Result<u64> {
     piece.read_exact(&mut word).map(|()| u64::from_le_bytes(word))
 }
 
-impl Rows {
+impl KeyedRows {
     pub fn read(pieces: impl IntoIterator<Item = impl BufRead>, dim: usize) -> Result<Self> {
         let (mut rows, mut vector) = (Self::default(), vec![0.0; dim]);
         for mut piece in pieces {

@@ -4,13 +4,12 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 
-use super::Manifest;
+use super::manifest::Manifest;
 use super::reach::reach_for;
 use super::regions::Position;
-use crate::crew::Crew;
-use crate::error::require;
-use crate::search::{Batch, Depth, Found, Searcher, keep_nearest};
-use crate::{Index, Neighbours, Result, Search, Work};
+use crate::base::{Crew, MAX_EF, Result, require};
+use crate::index::Index;
+use crate::search::{Batch, Depth, Found, Neighbours, Search, Searcher, Work, keep_nearest};
 
 /// Of the misses that a recall target allows, the share that goes to shards left unvisited. Walks get the rest.
 const UNVISITED_SHARE: f64 = 0.5;
@@ -205,7 +204,7 @@ impl Manifest {
     }
 
     fn usual_beam(&self, k: usize) -> usize {
-        self.calibrated_beam(k, USUAL_RECALL).unwrap_or(GUESSED_BEAM * k).min(crate::MAX_EF)
+        self.calibrated_beam(k, USUAL_RECALL).unwrap_or(GUESSED_BEAM * k).min(MAX_EF)
     }
 
     /// How far beyond its own region a query looks at this depth. None if it visits every shard.
@@ -214,7 +213,7 @@ impl Manifest {
             Depth::Fixed(_) => UNVISITED_SHARE * (1.0 - self.settings.recall),
             Depth::Adaptive(ef) | Depth::Thorough(ef) => {
                 let share = USUAL_UNVISITED * (self.usual_beam(k) as f64 / ef as f64).powf(UNVISITED_POWER);
-                (share >= LEAST_UNVISITED && ef <= crate::MAX_EF).then_some(share)?
+                (share >= LEAST_UNVISITED && ef <= MAX_EF).then_some(share)?
             }
             Depth::Exact => return None,
         };

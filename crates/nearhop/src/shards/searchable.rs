@@ -1,5 +1,7 @@
-use super::ShardedIndex;
-use crate::{Index, Neighbours, Result, Search};
+use super::index::ShardedIndex;
+use crate::base::Result;
+use crate::index::Index;
+use crate::search::{Neighbours, Search};
 
 /// What an [`Index`] and a [`ShardedIndex`] both do, for code that takes either.
 pub trait Searchable: Sync {

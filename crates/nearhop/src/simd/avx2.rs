@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Group, SET_BITS, Simd, primitives};
+use super::primitives::{Group, SET_BITS, Simd, primitives};
 use crate::memory::Line;
 
 pub fn detected() -> bool {

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::avx2::Avx2;
-use super::{Group, Simd, primitives};
+use super::primitives::{Group, Simd, primitives};
 use crate::memory::Line;
 
 pub fn detected() -> bool {

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::Simd;
-use crate::distance::{Form, inversion, unit_scale};
+use super::dispatch::kernel;
+use super::primitives::Simd;
+use crate::base::{Form, inversion, unit_scale};
 
 /// Above this, an angular distance is taken from the dot product. Below it that would cancel too many digits.
 const NEARLY_PARALLEL: f32 = 0.05;

@@ -1,6 +1,6 @@
 //! Kernels that go through a vector value by value: sums, scaling, and conversion to and from bytes.
 
-use super::Simd;
+use super::dispatch::kernel;
 
 kernel! {
     /// `out = a * a_scale - b * b_scale`.

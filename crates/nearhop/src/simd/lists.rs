@@ -2,14 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use super::Simd;
-
-/// A sorted list moves in groups of this many entries, two of which fill eight of the widest registers.
-pub const GROUP: usize = 32;
-
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub struct Group(pub [f64; GROUP]);
+use super::dispatch::kernel;
+use super::primitives::{GROUP, Group, Simd};
 
 /// The positions of the set bits, lowest first.
 #[inline(always)]

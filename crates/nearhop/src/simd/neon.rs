@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::arch::asm;
 
-use super::{Simd, primitives};
+use super::primitives::{Simd, primitives};
 
 #[derive(Clone, Copy)]
 pub struct Neon<const DOT: bool>(());

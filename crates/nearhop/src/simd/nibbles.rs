@@ -5,16 +5,10 @@
 
 use std::mem::MaybeUninit;
 
-use super::{ROUNDER, Simd};
+use super::dispatch::kernel;
+use super::floats::ROUNDER;
+use super::primitives::{Simd, Tail};
 use crate::memory::{Fetcher, Line};
-
-/// The last 12 bytes of a code, as floats.
-pub type Tail = [f32; 3];
-
-#[inline(always)]
-pub fn tail(code: &[Line]) -> Tail {
-    bytemuck::pod_read_unaligned(&code[code.len() - 1].0[52..])
-}
 
 kernel! {
     /// Replaces `out` with `finish` of each id's dot product with `query` and of its code's tail. Meanwhile it fetches

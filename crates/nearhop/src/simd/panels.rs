@@ -1,6 +1,9 @@
 //! The 8-bit matrix product behind projections and exact search.
 
-use super::{Rounding, Simd, ones, round_to_bytes};
+use super::dispatch::kernel;
+use super::floats::{Rounding, round_to_bytes};
+use super::lists::ones;
+use super::primitives::Simd;
 use crate::memory::Line;
 
 /// The columns in a panel.

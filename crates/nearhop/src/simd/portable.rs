@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::Simd;
+use super::primitives::Simd;
 
 #[derive(Clone, Copy)]
 pub struct Portable;

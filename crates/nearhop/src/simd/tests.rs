@@ -1,17 +1,17 @@
 //! Every kernel, on every instruction set that this CPU has, against a plain scalar reference.
 
-use std::cell::Cell;
-
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::*;
-use crate::distance::{Form, unit_scale};
+use super::dispatch::{FORCED, Level};
+use super::distances::*;
+use super::floats::*;
+use super::lists::*;
+use super::nibbles::*;
+use super::panels::*;
+use super::primitives::*;
+use crate::base::{Form, unit_scale};
 use crate::memory::Line;
-
-thread_local! {
-    pub static FORCED: Cell<Option<Level>> = const { Cell::new(None) };
-}
 
 fn on_every_level(sizes: impl IntoIterator<Item = usize> + Clone, test: impl Fn(usize, &mut Pcg64)) {
     for level in Level::available() {

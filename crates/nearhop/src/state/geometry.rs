@@ -1,11 +1,11 @@
 //! The distances that the graph is built and searched on: codes where they are fine enough, vectors where not.
 
+use crate::base::{Form, Metric};
 use crate::codes::{Codes, Noise, Query};
-use crate::distance::Form;
 use crate::hnsw::{Beam, Space};
 use crate::memory::Fetcher;
+use crate::simd;
 use crate::store::Vectors;
-use crate::{Metric, simd};
 
 /// A walk turns to exact distances once the codes' noise is this many gaps between neighbours.
 const TOLERATED_NOISE: f32 = 0.75;

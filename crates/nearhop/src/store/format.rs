@@ -7,7 +7,8 @@
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use crate::{Settings, Storage, simd};
+use crate::base::{Settings, Storage};
+use crate::simd;
 
 #[derive(Clone, Copy)]
 pub struct Format {

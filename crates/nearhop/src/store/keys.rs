@@ -4,15 +4,14 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use serde::{Deserialize, Serialize};
 
-use super::Key;
-use crate::memory::{Bits, prefetch};
-use crate::{Error, Result};
+use crate::base::{Error, Key, Result};
+use crate::memory::{NodeSet, prefetch};
 
 /// Which keys belong to which node. Exact copies of a vector share a node, so a node may have several.
 #[derive(Default)]
 pub struct Keys {
     /// The nodes that have a key.
-    live: Bits,
+    live: NodeSet,
     /// Each live node's smallest key, and a table from those keys back to the nodes.
     first: Vec<Key>,
     by_first: HashTable<u32>,
@@ -29,7 +28,7 @@ impl Keys {
         self.live.len() + self.by_other.len()
     }
 
-    pub fn live(&self) -> &Bits {
+    pub fn live(&self) -> &NodeSet {
         &self.live
     }
 

@@ -2,12 +2,10 @@
 
 mod copies;
 mod format;
-mod key;
 mod keys;
 mod vectors;
 
 pub use copies::Copies;
 pub use format::Format;
-pub use key::Key;
 pub use keys::{KeyRules, Keys};
 pub use vectors::Vectors;

@@ -1,9 +1,9 @@
 use bytemuck::Pod;
 
-use super::Format;
-use crate::distance::Form;
+use super::format::Format;
+use crate::base::{Form, Result, Storage};
 use crate::memory::{Fetcher, Line, Mapped, Rows};
-use crate::{Result, Storage, simd};
+use crate::simd;
 
 /// A vector is fetched this many places before its turn.
 const AHEAD: usize = 8;

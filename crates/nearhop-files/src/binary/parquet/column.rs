@@ -13,7 +13,7 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use crate::columns::{signed_key, text_key};
 use crate::error::{quoted, refuse};
-use crate::reader::check_length;
+use crate::input::check_length;
 use crate::{Error, Place, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,8 +13,8 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use self::column::{Column, Content};
 use self::contain::contain;
 use crate::error::refuse;
-use crate::reader::{Input, Source, no_vectors};
-use crate::{Error, Options, Result, Vectors, columns, format};
+use crate::input::{Input, Source, no_vectors};
+use crate::{Error, Options, Result, Vectors, columns};
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
@@ -22,10 +22,10 @@ impl From<ParquetError> for Error {
     }
 }
 
-pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
+pub(crate) fn open(path: &Path, options: &Options, is_part: fn(&Path) -> bool) -> Result<Input> {
     let mut paths = Vec::new();
     if path.is_dir() {
-        find_parts(path, &mut paths)?;
+        find_parts(path, is_part, &mut paths)?;
         if paths.is_empty() {
             refuse!("the folder has no Parquet files in it");
         }
@@ -51,7 +51,7 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
 }
 
 /// Walks partition folders too. Writers mark their bookkeeping, such as `_SUCCESS`, with a leading `_` or `.`.
-fn find_parts(folder: &Path, parts: &mut Vec<PathBuf>) -> Result<()> {
+fn find_parts(folder: &Path, is_part: fn(&Path) -> bool, parts: &mut Vec<PathBuf>) -> Result<()> {
     for entry in folder.read_dir()? {
         let entry = entry?;
         if matches!(entry.file_name().as_encoded_bytes(), [b'_' | b'.', ..]) {
@@ -59,8 +59,8 @@ fn find_parts(folder: &Path, parts: &mut Vec<PathBuf>) -> Result<()> {
         }
         let path = entry.path();
         if entry.file_type()?.is_dir() {
-            find_parts(&path, parts)?;
-        } else if format::is_parquet(&path) {
+            find_parts(&path, is_part, parts)?;
+        } else if is_part(&path) {
             parts.push(path);
         }
     }

@@ -8,9 +8,8 @@ use std::sync::{LazyLock, Mutex};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::require;
-use crate::lock::lock;
-use crate::{Error, Result};
+use super::error::{Error, Result, require};
+use super::mutex::lock;
 
 /// Told how many of a call's rows are done, and how many there are. `Break` stops the call.
 pub type Progress<'a> = &'a mut dyn FnMut(usize, usize) -> ControlFlow<()>;

@@ -6,12 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread::{self, ThreadId};
 
-use crate::Result;
-use crate::error::require;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::base::{Result, lock, require};
 
 /// State `S` that many threads read, and that one writer at a time changes in short steps, keeping notes `N`.
 pub struct Shared<S, N> {

@@ -1,38 +1,12 @@
-//! The saved index: one versioned, checksummed file. `docs/index-format.md` describes it.
+//! Saving and loading.
 
-mod container;
-mod load;
-mod replace;
-mod save;
-
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Cursor;
 use std::path::Path;
 
-pub use replace::replace_file;
-use serde::{Deserialize, Serialize};
-
-use crate::codes::Shape;
-use crate::state::{Calibration, History};
-use crate::{Index, Result, Settings};
-
-/// Everything about an index that is not a table.
-#[derive(Serialize, Deserialize)]
-struct Description {
-    settings: Settings,
-    m: usize,
-    nodes: usize,
-    narrow: bool,
-    root: Option<u32>,
-    #[serde(default)]
-    outliers: Vec<u32>,
-    upper_layers: usize,
-    codes: Option<Shape>,
-    calibration: Calibration,
-    history: History,
-    metadata: BTreeMap<String, String>,
-}
+use super::handle::Index;
+use crate::base::Result;
+use crate::disk::{read_index, replace_file, write_index};
 
 impl Index {
     /// Writes the index to `path`, replacing any file there in one step. If that fails, the old file stays whole.
@@ -52,20 +26,20 @@ impl Index {
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check_mapped()?;
-        self.settled(|state| Ok(replace_file(path.as_ref(), |file| save::write(state, file))?))
+        self.settled(|state| Ok(replace_file(path.as_ref(), |file| write_index(state, file))?))
     }
 
     /// The bytes that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.check_mapped()?;
         let mut bytes = Vec::new();
-        self.settled(|state| Ok(save::write(state, &mut bytes)?))?;
+        self.settled(|state| Ok(write_index(state, &mut bytes)?))?;
         Ok(bytes)
     }
 
     /// Reads and verifies a saved index. A damaged or foreign file gives [`Error::Corrupt`](crate::Error::Corrupt).
     pub fn load(path: impl AsRef<Path>) -> Result<Index> {
-        load::read(&File::open(path)?, None).map(Index::from_state)
+        read_index(&File::open(path)?, None).map(Index::from_state)
     }
 
     /// Opens a saved index with its vectors left on disk, each block verified as it is first read.
@@ -74,11 +48,11 @@ impl Index {
     /// change or shorten it in place while the index is open.
     pub fn load_mapped(path: impl AsRef<Path>) -> Result<Index> {
         let file = File::open(path)?;
-        load::read(&file, Some(&file)).map(Index::from_state)
+        read_index(&file, Some(&file)).map(Index::from_state)
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Index> {
-        load::read(Cursor::new(bytes), None).map(Index::from_state)
+        read_index(Cursor::new(bytes), None).map(Index::from_state)
     }
 }

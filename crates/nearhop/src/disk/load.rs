@@ -3,20 +3,19 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 
-use super::Description;
-use super::container::Reader;
+use super::container::SectionReader;
+use super::description::Description;
+use crate::base::{Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings, verify};
 use crate::codes::{Codec, Codes, Shape};
-use crate::error::verify;
 use crate::graph::{Graph, Layer, MAX_LEVEL, Tree};
 use crate::memory::{BLOCK, Line, Mapped};
 use crate::simd::{PANEL, Panel};
 use crate::state::State;
 use crate::store::{Format, Keys, Vectors};
-use crate::{Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings};
 
 /// With `map`, the vectors are left in that file.
-pub fn read(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
-    let (mut file, description) = Reader::open::<Description>(source)?;
+pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
+    let (mut file, description) = SectionReader::open::<Description>(source)?;
     let Description { settings, m, nodes, narrow, root, outliers, upper_layers, codes, calibration, history, metadata } =
         description;
     settings.validate().map_err(Error::corrupt)?;
@@ -41,7 +40,7 @@ pub fn read(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
 }
 
 fn read_vectors(
-    file: &mut Reader<impl Read + Seek>,
+    file: &mut SectionReader<impl Read + Seek>,
     vectors: &mut Vectors,
     nodes: usize,
     map: Option<&File>,
@@ -57,7 +56,12 @@ fn read_vectors(
     Ok(())
 }
 
-fn read_graph(file: &mut Reader<impl Read + Seek>, m: usize, nodes: usize, upper_layers: usize) -> Result<Graph> {
+fn read_graph(
+    file: &mut SectionReader<impl Read + Seek>,
+    m: usize,
+    nodes: usize,
+    upper_layers: usize,
+) -> Result<Graph> {
     let mut graph = Graph { base: file.table("links", 2 * m, nodes)?, ..Graph::new(m) };
     for _ in 0..upper_layers {
         let members = file.list("layer_nodes", None)?;
@@ -71,7 +75,7 @@ fn read_graph(file: &mut Reader<impl Read + Seek>, m: usize, nodes: usize, upper
     Ok(graph)
 }
 
-fn read_keys(file: &mut Reader<impl Read + Seek>, nodes: usize, text: bool) -> Result<Keys> {
+fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, text: bool) -> Result<Keys> {
     let copies: Vec<u32> = file.list("copies", None)?;
     let numbers: Vec<u64> = file.list("keys", Some(nodes + copies.len()))?;
     let bytes: Vec<u8> = file.list("key_text", None)?;
@@ -92,7 +96,12 @@ fn read_keys(file: &mut Reader<impl Read + Seek>, nodes: usize, text: bool) -> R
     Ok(keys)
 }
 
-fn read_codes(file: &mut Reader<impl Read + Seek>, settings: &Settings, shape: Shape, nodes: usize) -> Result<Codes> {
+fn read_codes(
+    file: &mut SectionReader<impl Read + Seek>,
+    settings: &Settings,
+    shape: Shape,
+    nodes: usize,
+) -> Result<Codes> {
     verify!((1..=MAX_DIM / 64).contains(&shape.lines), "its codes have an impossible size");
     let mean = file.list("mean", Some(settings.dim))?;
     let depth = settings.dim.next_multiple_of(4);

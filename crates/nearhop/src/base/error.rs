@@ -1,4 +1,4 @@
-use crate::Key;
+use super::key::Key;
 
 /// The result of a call to this crate.
 pub type Result<T> = std::result::Result<T, Error>;

@@ -3,19 +3,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::require;
-use crate::{Error, Result};
-
-/// The most values in a vector.
-pub const MAX_DIM: usize = 16_384;
-/// The largest `m`.
-pub const MAX_M: usize = 256;
-/// The most vectors in one index.
-pub const MAX_VECTORS: usize = 1_000_000_000;
-/// The widest beam. A search with a larger `ef` is answered exactly.
-pub const MAX_EF: usize = 16_384;
-/// The largest absolute value in a vector, which keeps squared distances within float32.
-pub const MAX_VALUE: f32 = 1e15;
+use super::error::{Error, Result, require};
+use super::limits::{MAX_DIM, MAX_EF, MAX_M};
 
 /// How distance is measured. Smaller is nearer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,7 +96,7 @@ impl Settings {
     }
 }
 
-pub(crate) fn validate_recall(recall: f64) -> Result<()> {
+pub fn validate_recall(recall: f64) -> Result<()> {
     require!(recall > 0.0 && recall <= 1.0, "recall must be above 0 and at most 1, not {recall}");
     Ok(())
 }

@@ -7,9 +7,8 @@ use crc32fast::Hasher;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::verify;
+use crate::base::{Error, Result, verify};
 use crate::memory::Rows;
-use crate::{Error, Result};
 
 const MAGIC: [u8; 8] = *b"NEARHOP\n";
 const VERSION: u32 = 1;
@@ -68,12 +67,12 @@ impl<W: Write> Write for Tap<W> {
     }
 }
 
-pub struct Writer<W: Write> {
+pub struct SectionWriter<W: Write> {
     out: BufWriter<Tap<W>>,
     sections: Vec<Section>,
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> SectionWriter<W> {
     pub fn new(mut out: W) -> io::Result<Self> {
         out.write_all(&header())?;
         let tap = Tap { out, position: ALIGNMENT as u64, crc: Hasher::new() };
@@ -103,12 +102,12 @@ impl<W: Write> Writer<W> {
 }
 
 /// Hands out a file's sections in order. Nothing is allocated for a section until its size is known to be in the file.
-pub struct Reader<R> {
+pub struct SectionReader<R> {
     source: R,
     sections: std::vec::IntoIter<Section>,
 }
 
-impl<R: Read + Seek> Reader<R> {
+impl<R: Read + Seek> SectionReader<R> {
     /// Verifies the frame, and returns the description that the manifest holds.
     pub fn open<D: DeserializeOwned>(mut source: R) -> Result<(Self, D)> {
         let mut start = Vec::new();

@@ -4,17 +4,17 @@ use std::io::{self, Write};
 
 use crc32fast::Hasher;
 
-use super::Description;
-use super::container::Writer;
-use crate::Key;
+use super::container::SectionWriter;
+use super::description::Description;
+use crate::base::Key;
 use crate::graph::NO_PARENT;
 use crate::memory::BLOCK;
 use crate::state::State;
 
 /// The state must have no removed node left in its graph.
-pub fn write(state: &State, out: impl Write) -> io::Result<()> {
+pub fn write_index(state: &State, out: impl Write) -> io::Result<()> {
     let State { graph, keys, .. } = state;
-    let (mut file, numbers) = (Writer::new(out)?, state.numbering());
+    let (mut file, numbers) = (SectionWriter::new(out)?, state.numbering());
     let nodes = || keys.live().iter();
     let renumber = |nodes: &[u32]| nodes.iter().map(|&node| numbers[node as usize]).collect::<Vec<_>>();
 

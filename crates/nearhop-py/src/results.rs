@@ -1,0 +1,27 @@
+//! Answers and figures as Python objects.
+
+use nearhop::Neighbours;
+use numpy::IntoPyArray;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::keys::{key_array, key_list};
+use crate::shape::Shape;
+
+impl Shape {
+    pub fn keys_and_distances(self, py: Python<'_>, found: Neighbours) -> PyResult<KeysAndDistances<'_>> {
+        if found.lengths.iter().any(|&length| length != found.k) {
+            let columns =
+                (found.lengths.into_pyarray(py), key_list(py, &found.keys)?, found.distances.into_pyarray(py));
+            return py.import("nearhop._masked")?.call_method1("masked_rows", columns)?.extract();
+        }
+        Ok((key_array(py, &found.keys, self, found.k)?, self.array(py, found.distances, found.k)?))
+    }
+}
+
+pub type KeysAndDistances<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+pub fn as_dict<'py>(py: Python<'py>, figures: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
+    let json = serde_json::to_string(figures).map_err(|error| PyValueError::new_err(error.to_string()))?;
+    py.import("json")?.call_method1("loads", (json,))
+}

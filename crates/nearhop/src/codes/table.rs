@@ -1,0 +1,53 @@
+//! The codes of an index, and scoring a query against them.
+
+use super::codec::{Codec, Query, tail_bytes};
+use crate::base::{Form, Metric, Result, inversion};
+use crate::memory::{Line, Rows};
+use crate::simd;
+
+/// A code for every slot.
+pub struct Codes {
+    pub codec: Codec,
+    pub rows: Rows<Line>,
+}
+
+impl Codes {
+    pub fn zeroed(codec: Codec, slots: usize) -> Result<Self> {
+        Ok(Self { rows: Rows::zeroed(codec.shape.lines, slots)?, codec })
+    }
+
+    /// Makes a query of a node's code. It is coarser than one made from the vector, and much cheaper.
+    pub fn aim(&self, query: &mut Query, node: u32) {
+        let code = self.rows.row(node);
+        let [length, norm, scale] = simd::tail(code);
+        query.resize(code.len());
+        let sum = simd::unpack_nibbles(code, tail_bytes(self.codec.metric), &mut query.values);
+        (query.bias, query.step, query.norm) = (7.5 * sum as f32, scale / 2.0, norm);
+        if self.codec.metric == Metric::Ip {
+            query.weight = inversion(length);
+        }
+    }
+
+    /// Replaces `out` with the estimated distance to each node.
+    #[inline]
+    pub fn score(&self, query: &Query, form: Form, nodes: &[u32], upcoming: &[u32], out: &mut Vec<f32>) {
+        let &Query { ref values, bias, step, norm, weight, offset, .. } = query;
+        let (codes, mean_norm) = (self.rows.all(), self.codec.mean_norm);
+        let dot = move |raw: f32, scale: f32| (raw - bias) * step * scale;
+        match form {
+            Form::Squared | Form::Angular => {
+                simd::score_codes(values, codes, nodes, upcoming, out, move |raw, [_, other, scale]| {
+                    (norm + other) - (raw - bias) * (2.0 * step * scale)
+                })
+            }
+            Form::Inverted => {
+                simd::score_codes(values, codes, nodes, upcoming, out, move |raw, [length, other, scale]| {
+                    (norm + other - 2.0 * dot(raw, scale)) * weight * inversion(length)
+                })
+            }
+            Form::Dot => simd::score_codes(values, codes, nodes, upcoming, out, move |raw, [length, other, scale]| {
+                -(dot(raw, scale) + offset + weight * (length - other + mean_norm) / 2.0)
+            }),
+        }
+    }
+}
