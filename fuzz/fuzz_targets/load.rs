@@ -22,12 +22,14 @@ fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
         *section.get_mut("crc32")? = crc32fast::hash(padded).into();
     }
     let manifest = serde_json::to_vec(&manifest).ok()?;
-    let (len, crc) = ((manifest.len() as u32).to_le_bytes(), crc32fast::hash(&manifest).to_le_bytes());
+    let len = (manifest.len() as u32).to_le_bytes();
+    let crc = crc32fast::hash(&manifest).to_le_bytes();
     Some([body, &manifest, &len, &crc, &footer[8..]].concat())
 }
 
 fn exercise(index: &Index) {
-    let (keys, vector) = (index.keys(), vec![1.0; index.dim()]);
+    let keys = index.keys();
+    let vector = vec![1.0; index.dim()];
     let search = |effort| index.search_with(&vector, 3, &Search { effort, ..Search::default() });
     let _ = (index.check(), index.stats(), search(Effort::Target), search(Effort::Exact), search(Effort::Ef(8)));
     let _ = index.add_with(&vector, nearhop::Add { keys: keys.get(..1), ..Default::default() });

@@ -18,7 +18,8 @@ struct Rates(BTreeMap<String, f64>);
 
 impl Rates {
     fn time<T>(&mut self, name: &str, items: usize, patience: f64, job: impl Fn() -> Result<T>) -> Result<T> {
-        let (best, first) = (self.0.entry(name.into()).or_default(), Instant::now());
+        let best = self.0.entry(name.into()).or_default();
+        let first = Instant::now();
         loop {
             let start = Instant::now();
             let result = job()?;
@@ -34,9 +35,13 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let [_, base, queries, metric, beams @ ..]: [String; 7] =
         std::env::args().collect::<Vec<_>>().try_into().map_err(|_| "expected BASE QUERIES METRIC EF EF EF")?;
     let beams = beams.iter().map(|ef| ef.parse().map(Effort::Ef)).collect::<std::result::Result<Vec<_>, _>>()?;
-    let (base, queries) = (read(base, &Options::default())?, read(queries, &Options::default())?);
-    let (index, mut rates) = (Index::new(base.dim, metric.parse()?)?, Rates::default());
-    let (size, count, singles) = (base.len(), queries.len(), || queries.values.chunks(base.dim));
+    let base = read(base, &Options::default())?;
+    let queries = read(queries, &Options::default())?;
+    let index = Index::new(base.dim, metric.parse()?)?;
+    let mut rates = Rates::default();
+    let size = base.len();
+    let count = queries.len();
+    let singles = || queries.values.chunks(base.dim);
     let with = |effort| Search { effort, threads: Some(1), ..Search::default() };
     let search = |k, options| index.search_with(&queries.values, k, &options);
 

@@ -48,8 +48,10 @@ impl Build {
         let start = Instant::now();
         let reader = self.reading.open(&self.input)?;
         let opening = start.elapsed();
-        let (dim, metric) = (reader.dim(), reader.metric(self.settings.metric)?);
-        let (settings, threads) = (self.settings.settings(dim, metric), self.threads.count());
+        let dim = reader.dim();
+        let metric = reader.metric(self.settings.metric)?;
+        let settings = self.settings.settings(dim, metric);
+        let threads = self.threads.count();
         // Each shard chooses its own m, unless one is given.
         let (Ingested { added, replaced, reading }, m, shape) = if let Some(shards) = self.shards {
             let builder = in_file(&self.output, ShardBuilder::new(&self.output, settings, shards, self.partition))?;
@@ -101,7 +103,8 @@ impl Add {
         let Ingested { added, replaced, .. } = ingest(&index, reader, &self.input, self.threads.count())?;
         writer.save(&index)?;
 
-        let (path, vectors) = (self.index.display(), index.len());
+        let path = self.index.display();
+        let vectors = index.len();
         self.summary.print(
             format!("Added {} and replaced {replaced}; {path} holds {vectors}.", count(added, "vector")),
             json!({ "added": added, "replaced": replaced, "vectors": vectors }),
@@ -144,7 +147,8 @@ impl Remove {
             let note = format!("{} not found, such as {:?}", count(missing.len(), "key"), first.to_string());
             output::notes(&self.index, &[note]);
         }
-        let (path, vectors) = (self.index.display(), index.len());
+        let path = self.index.display();
+        let vectors = index.len();
         self.summary.print(
             format!("Removed {}; {path} holds {vectors}.", count(present.len(), "vector")),
             json!({ "removed": present.len(), "missing": missing.len(), "vectors": vectors }),

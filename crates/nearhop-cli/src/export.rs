@@ -28,7 +28,8 @@ impl Export {
         let export = hnswlib::Export::new(&index)?;
         export.save(&self.output)?;
 
-        let (space, dim) = (index.metric(), index.dim());
+        let space = index.metric();
+        let dim = index.dim();
         let key_table = export.key_table(&self.output).map(|table| table.display().to_string());
         let keys = key_table.as_ref().map(|table| format!(" Its labels are positions in {table}.")).unwrap_or_default();
         self.summary.print(

@@ -25,13 +25,15 @@ pub(crate) struct Ingested {
 }
 
 pub(crate) fn check_dim(index: &dyn Searchable, reader: &Reader, path: &Path) -> Result<()> {
-    let (found, wanted) = (reader.dim(), index.dim());
+    let found = reader.dim();
+    let wanted = index.dim();
     ensure!(found == wanted, "{}: the vectors have {found} dimensions, but the index has {wanted}", path.display());
     Ok(())
 }
 
 pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option<usize>) -> Result<Ingested> {
-    let (kind, before) = (KeyKind::of(index), index.len());
+    let kind = KeyKind::of(index);
+    let before = index.len();
     let mut first_repeat = None;
     let (rows, reading) = stream(reader, path, Some(index), |batch, bar| {
         kind.adapt(batch.keys.as_deref_mut().unwrap_or_default());
@@ -88,7 +90,8 @@ fn stream(
     mut take: impl FnMut(&mut Vectors, &ProgressBar) -> Result<()>,
 ) -> Result<(usize, Duration)> {
     let bar = progress_bar(reader.expected_rows())?;
-    let (mut rows, mut reading) = (0, Duration::ZERO);
+    let mut rows = 0;
+    let mut reading = Duration::ZERO;
     loop {
         let start = Instant::now();
         let Some(mut batch) = reader.next_batch_of(index.map_or(0, batch_rows))? else {

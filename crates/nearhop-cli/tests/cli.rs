@@ -189,7 +189,8 @@ fn an_export_builds_the_same_vectors_again() {
     assert!(shell.run("export a.idx -o a.bin").contains(r#"hnswlib.Index(space="l2", dim=2)"#));
     shell.fails("build a.bin -o b.idx", "does not record its metric; pass --metric");
     shell.run("build a.bin -o b.idx --metric l2");
-    let (a, b) = (shell.load("a.idx"), shell.load("b.idx"));
+    let a = shell.load("a.idx");
+    let b = shell.load("b.idx");
     assert_eq!(a.get(&a.keys()).unwrap(), b.get(&b.keys()).unwrap());
 }
 

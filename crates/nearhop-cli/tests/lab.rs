@@ -94,7 +94,8 @@ fn bench_sweeps_builds_and_efs_on_a_file() {
     assert_eq!(settings.collect::<Vec<_>>(), [[4, 20], [4, 60], [12, 20], [12, 60]]);
     for build in builds {
         assert_eq!(each(&build["sweep"], "ef"), [10.0, 200.0]);
-        let (recall, factor) = (each(&build["sweep"], "recall"), each(&build["sweep"], "algorithmic_factor"));
+        let recall = each(&build["sweep"], "recall");
+        let factor = each(&build["sweep"], "algorithmic_factor");
         assert!(recall[0] < recall[1] && factor[0] > factor[1]);
     }
     assert_eq!(each(&bench["scaling"]["sizes"], "n"), [150.0, 300.0, 600.0, 1200.0, 1400.0]);

@@ -130,7 +130,8 @@ impl Generator {
 
     /// The cluster of each of the first `n` vectors.
     pub(crate) fn labels(&self, n: usize) -> Vec<usize> {
-        let (mut rows, mut vector) = (self.base(), vec![0.0; self.dim]);
+        let mut rows = self.base();
+        let mut vector = vec![0.0; self.dim];
         (0..n).map(|_| rows.draw_into(&mut vector)).collect()
     }
 }

@@ -92,7 +92,8 @@ impl Plan {
         let estimate = sample.zip(trial).map(|(sample, (measured, _))| {
             let n = n.div_ceil(shards);
             let (build_seconds, query_seconds) = extrapolate(&measured, n);
-            let (sample, recall) = (sample.name.clone(), settings.recall);
+            let sample = sample.name.clone();
+            let recall = settings.recall;
             Estimate { sample, k, recall, measured, n, build_seconds, queries_per_second: query_seconds.recip() }
         });
         Ok(Self {
@@ -122,7 +123,8 @@ fn typical_code_bytes(dim: usize) -> usize {
 
 /// The vector, 2m links on layer 0, m on each of the 1/(m - 1) layers above, and about 20 bytes of bookkeeping.
 fn textbook_bytes_per_vector(dim: usize, m: usize) -> f64 {
-    let (dim, m) = (dim as f64, m as f64);
+    let dim = dim as f64;
+    let m = m as f64;
     4.0 * dim + 8.0 * m + 4.0 * m / (m - 1.0) + 20.0
 }
 
@@ -163,7 +165,8 @@ fn try_sample(sample: &Dataset, settings: &Settings, k: usize, status: Status) -
 /// growth and a scan's; and the index scans if that is quicker.
 fn extrapolate(measured: &[SizePoint], n: usize) -> (f64, f64) {
     let [first, .., last] = measured else { return (f64::NAN, f64::NAN) };
-    let (n, sampled) = (n as f64, last.n as f64);
+    let n = n as f64;
+    let sampled = last.n as f64;
     let build = last.build_seconds * (n * n.ln_1p()) / (sampled * sampled.ln_1p());
     let scan = last.scan_seconds * n / sampled;
     let place = |point: &SizePoint| Some(((point.n as f64).ln(), point.graph_seconds?));

@@ -31,7 +31,8 @@ impl SizePoint {
     pub(crate) fn measure(workload: &Workload, settings: &Settings) -> Result<(Self, nearhop::Index)> {
         let (index, build_seconds) = workload.build(settings)?;
         let seconds = |effort| Ok::<_, nearhop::Error>(workload.timing(&index, effort)?.seconds());
-        let (mut below, mut graph_seconds) = (None, None);
+        let mut below = None;
+        let mut graph_seconds = None;
         for ef in workload.ef_ladder() {
             let recall = workload.accuracy(&index, Effort::Ef(ef))?.recall;
             if recall >= settings.recall {

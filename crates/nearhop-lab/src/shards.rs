@@ -33,7 +33,9 @@ pub struct ShardInspection {
 impl ShardInspection {
     pub fn run(name: String, index: &ShardedIndex, queries: Option<&[f32]>, k: usize, status: Status) -> Result<Self> {
         ensure(k > 0, "k must be at least 1")?;
-        let (manifest, stored_queries, mut stats) = (index.manifest(), queries.is_none(), index.stats());
+        let manifest = index.manifest();
+        let stored_queries = queries.is_none();
+        let mut stats = index.stats();
         // Mapped vectors count as no memory, but the report is of the index once it is loaded.
         for shard in stats.shards.iter_mut().filter(|shard| shard.mapped) {
             shard.memory.vectors = Memory::estimate(manifest.settings(), shard.nodes, shard.m, 0, shard.narrow).vectors;
@@ -61,7 +63,8 @@ impl ShardInspection {
 
 impl Describe for ShardInspection {
     fn describe(&self) -> Report {
-        let (stats, mut report) = (&self.stats, self.environment.report(format!("Sharded index {}", self.index)));
+        let stats = &self.stats;
+        let mut report = self.environment.report(format!("Sharded index {}", self.index));
         let visits = self.visits.iter().map(|&(target, shards)| format!("{shards:.1} for recall {target}"));
         report.facts([
             ("Vectors", count(stats.vectors)),
@@ -75,7 +78,8 @@ impl Describe for ShardInspection {
         ]);
         report.heading("Shards");
         let rows = stats.shards.iter().enumerate().map(|(at, shard)| {
-            let (links, memory) = (number(links_per_node(shard)), bytes(shard.memory.total() as f64));
+            let links = number(links_per_node(shard));
+            let memory = bytes(shard.memory.total() as f64);
             [count(at), count(shard.vectors), count(shard.m), links, count(shard.unreachable), memory]
         });
         report.table(["shard", "vectors", "m", "links per node", "unreachable", "memory"], rows);

@@ -48,7 +48,8 @@ pub(crate) fn quantiles<const N: usize>(mut values: Vec<f64>, shares: [f64; N]) 
     shares.map(|share| {
         let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
         let rank = share * last as f64;
-        let (low, high) = (values[rank.floor() as usize], values[rank.ceil() as usize]);
+        let low = values[rank.floor() as usize];
+        let high = values[rank.ceil() as usize];
         low + (high - low) * rank.fract()
     })
 }

@@ -68,7 +68,8 @@ impl Difficulty {
 
 /// Ranks as the metric does. Cosine is the Euclidean distance between unit vectors.
 fn distance(metric: Metric, a: &[f32], b: &[f32]) -> f64 {
-    let (scale_a, scale_b) = (scale(metric, a), scale(metric, b));
+    let scale_a = scale(metric, a);
+    let scale_b = scale(metric, b);
     let pairs = a.iter().zip(b).map(|(&a, &b)| (f64::from(a) * scale_a, f64::from(b) * scale_b));
     match metric {
         Metric::Ip => -pairs.map(|(a, b)| a * b).sum::<f64>(),

@@ -100,7 +100,9 @@ impl Workload {
     }
 
     pub fn accuracy(&self, index: &Index, effort: Effort) -> Result<Accuracy> {
-        let (mut recalls, mut code_scores, mut exact_distances) = (Vec::new(), 0, 0);
+        let mut recalls = Vec::new();
+        let mut code_scores = 0;
+        let mut exact_distances = 0;
         for (number, query) in self.queries(effort).enumerate() {
             let found = self.search(index, query, effort)?;
             recalls.push(self.truth.recall(&self.data, number, &found.keys));
@@ -135,7 +137,8 @@ impl Workload {
 
     /// k, then those of 2, 3, 4, 6, 8, 12, 16, 24, ... that are well above it, up to the size of the data.
     pub(crate) fn ef_ladder(&self) -> impl Iterator<Item = usize> {
-        let (k, last) = (self.k, self.data.len().min((8 * self.k).clamp(LAST_EF, MAX_EF)));
+        let k = self.k;
+        let last = self.data.len().min((8 * self.k).clamp(LAST_EF, MAX_EF));
         let steps = (0..).flat_map(|power| [2 << power, 3 << power]).take_while(move |&ef| ef <= last);
         std::iter::once(k).chain(steps.filter(move |&ef| 4 * ef > 5 * k))
     }

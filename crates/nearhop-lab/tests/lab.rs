@@ -72,7 +72,8 @@ fn generated_vectors_are_seeded_unit_vectors_however_they_are_batched() {
 fn embedding_like_data_has_a_low_intrinsic_dimension() {
     let difficulty =
         |shape| Difficulty::measure(&Generator::new(shape, 96, 0).unwrap().dataset(3000, 100, Metric::Cosine).unwrap());
-    let (embedding, uniform) = (difficulty(Shape::Embedding { clusters: 10 }), difficulty(Shape::Uniform));
+    let embedding = difficulty(Shape::Embedding { clusters: 10 });
+    let uniform = difficulty(Shape::Uniform);
     assert!(embedding.intrinsic_dimension < 0.5 * uniform.intrinsic_dimension, "{embedding:?} {uniform:?}");
     assert!(embedding.relative_contrast > 1.2 * uniform.relative_contrast, "{embedding:?} {uniform:?}");
 }
@@ -83,7 +84,8 @@ fn plan(n: usize, settings: Settings, ram: Option<u64>, sample: Option<&Dataset>
 
 #[test]
 fn a_plan_takes_the_fewest_shards_that_fit() {
-    let (n, ram) = (10_000_000, 4_000_000_000);
+    let n = 10_000_000;
+    let ram = 4_000_000_000;
     let bytes = |n| plan(n, Settings::new(768, Metric::Cosine), None, None).footprint.total_bytes as u64;
     let shards = plan(n, Settings::new(768, Metric::Cosine), Some(ram), None).footprint.shards.unwrap();
     assert!(bytes(n.div_ceil(shards)) <= ram && ram < bytes(n.div_ceil(shards - 1)));

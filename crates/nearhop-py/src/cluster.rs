@@ -67,7 +67,8 @@ impl ShardPlan {
     }
 
     fn split_by_key<'py>(&self, vectors: &Bound<'py, PyAny>, keys: &Bound<'py, PyAny>) -> PyResult<Pieces<'py>> {
-        let (py, (keys, _)) = (vectors.py(), read_keys(keys)?);
+        let py = vectors.py();
+        let (keys, _) = read_keys(keys)?;
         let vectors = Vectors::new(vectors, self.0.settings().dim)?;
         let values = vectors.values()?;
         Ok(arrays(py, detached(py, || self.0.split_by_key(values, &keys))?))
@@ -191,8 +192,12 @@ impl Manifest {
         allow: Option<&Bound<'py, PyAny>>,
         deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<KeysAndDistances<'py>> {
-        let (k, effort, queries) = (k.get("k")?, effort(ef, recall, exact)?, Vectors::new(queries, self.dim())?);
-        let (values, rows, mut raised) = (queries.values()?, queries.shape.rows(), None);
+        let k = k.get("k")?;
+        let effort = effort(ef, recall, exact)?;
+        let queries = Vectors::new(queries, self.dim())?;
+        let values = queries.values()?;
+        let rows = queries.shape.rows();
+        let mut raised = None;
         let found = Eligible::new(allow, deny, rows)?.apply(|filter| {
             let options = Search { effort, filter, ..Search::default() };
             self.0.scatter(values, k, &options, |visits| set_aside(call(ask, visits), &mut raised))
@@ -235,9 +240,11 @@ pub fn answer_visit<'py>(
     allow: Option<&Bound<'py, PyAny>>,
     deny: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
-    let (py, queries) = (queries.py(), Vectors::new(queries, shard.core.dim())?);
+    let py = queries.py();
+    let queries = Vectors::new(queries, shard.core.dim())?;
     let effort = json(serde_json::from_str(effort))?;
-    let (values, eligible) = (queries.values()?, Eligible::new(allow, deny, queries.shape.rows())?);
+    let values = queries.values()?;
+    let eligible = Eligible::new(allow, deny, queries.shape.rows())?;
     let find = |filter: Option<nearhop::Filter>| {
         Answer::find(&shard.core, values, k, effort, &Search { filter, ..Search::default() })
     };

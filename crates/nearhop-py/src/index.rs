@@ -90,7 +90,8 @@ impl Index {
         progress: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = vectors.py();
-        let (threads, report) = (thread_count(threads)?, reporter(progress)?);
+        let threads = thread_count(threads)?;
+        let report = reporter(progress)?;
         let keys = keys.map(read_keys).transpose()?.map(|(keys, _)| keys);
         let vectors = Vectors::new(vectors, self.core.dim())?;
         key_list(py, &add(py, &self.core, vectors.values()?, keys.as_deref(), threads, report.as_ref())?)
@@ -172,7 +173,9 @@ impl Index {
         exact: bool,
         threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
-        let (k, effort, threads) = (k.get("k")?, effort(ef, recall, exact)?, thread_count(threads)?);
+        let k = k.get("k")?;
+        let effort = effort(ef, recall, exact)?;
+        let threads = thread_count(threads)?;
         let found = watched(py, |watch| {
             self.core.knn_graph(k, &Search { effort, filter: None, threads, stop: Some(&|| watch.should_stop()) })
         })?;
@@ -194,7 +197,8 @@ impl Index {
         allow: Option<&Bound<'py, PyAny>>,
         deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (k, effort) = (k.get("k")?, effort(ef, recall, false)?);
+        let k = k.get("k")?;
+        let effort = effort(ef, recall, false)?;
         evaluation(py, queries, self.core.dim(), effort, allow, deny, |queries, options| {
             self.core.evaluate_with(queries, k, options)
         })
@@ -203,7 +207,8 @@ impl Index {
     /// Calibrate on real queries, which gives every later process's audit a head start.
     #[pyo3(signature = (queries, k=Count::of(10)), text_signature = "($self, queries, k=10)")]
     fn tune(&self, py: Python<'_>, queries: &Bound<'_, PyAny>, k: Count) -> PyResult<()> {
-        let (k, queries) = (k.get("k")?, Vectors::new(queries, self.core.dim())?);
+        let k = k.get("k")?;
+        let queries = Vectors::new(queries, self.core.dim())?;
         let values = queries.values()?;
         detached(py, || self.core.tune(values, k))
     }
@@ -221,7 +226,8 @@ impl Index {
     /// A small dict of strings that is saved with the index.
     #[getter]
     fn metadata<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, index) = (this.py(), &this.get().core);
+        let py = this.py();
+        let index = &this.get().core;
         py.import("nearhop._metadata")?.getattr("Metadata")?.call1((this, py.detach(|| index.metadata())))
     }
 
@@ -299,7 +305,8 @@ impl Index {
         exact: bool,
         threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
-        let (py, queries) = (queries.py(), Vectors::new(queries, self.core.dim())?);
+        let py = queries.py();
+        let queries = Vectors::new(queries, self.core.dim())?;
         let options = Search { effort: effort(ef, None, exact)?, threads: thread_count(threads)?, ..Search::default() };
         let values = queries.values()?;
         let found = watched(py, |watch| {

@@ -19,7 +19,9 @@ pub fn search<'py>(
     deny: Option<&Bound<'py, PyAny>>,
     threads: Option<Count>,
 ) -> PyResult<KeysAndDistances<'py>> {
-    let (py, k, threads) = (queries.py(), k.get("k")?, thread_count(threads)?);
+    let py = queries.py();
+    let k = k.get("k")?;
+    let threads = thread_count(threads)?;
     let queries = Vectors::new(queries, index.dim())?;
     let eligible = Eligible::new(allow, deny, queries.shape.rows())?;
     let values = queries.values()?;
@@ -37,7 +39,8 @@ pub fn search_radius<'py>(
     effort: Effort,
     eligible: &Eligible,
 ) -> PyResult<KeysAndDistances<'py>> {
-    let (py, query) = (query.py(), Vectors::new(query, index.dim())?);
+    let py = query.py();
+    let query = Vectors::new(query, index.dim())?;
     if query.shape.rows() != 1 {
         return Err(PyValueError::new_err("search_radius takes one query, because answers differ in length"));
     }

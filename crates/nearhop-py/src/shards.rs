@@ -75,10 +75,14 @@ impl ShardedIndex {
         let [rows, dim] = *vectors.getattr("shape")?.extract::<Vec<usize>>()? else {
             return Err(PyValueError::new_err("vectors must be a 2-D array"));
         };
-        let (settings, vectors) = (self::settings(py, dim, metric, settings)?, Vectors::new(&vectors, dim)?);
-        let (shards, partition) = (shards.get("shards")?, partition.parse::<Partition>().map_err(exception)?);
-        let (threads, report) = (thread_count(threads)?, reporter(progress)?);
-        let (values, keys) = (vectors.values()?, keys.map(read_keys).transpose()?.map(|(keys, _)| keys));
+        let settings = self::settings(py, dim, metric, settings)?;
+        let vectors = Vectors::new(&vectors, dim)?;
+        let shards = shards.get("shards")?;
+        let partition = partition.parse::<Partition>().map_err(exception)?;
+        let threads = thread_count(threads)?;
+        let report = reporter(progress)?;
+        let values = vectors.values()?;
+        let keys = keys.map(read_keys).transpose()?.map(|(keys, _)| keys);
         let built = watched(py, |watch| {
             Ok(ShardBuilder::new(&path, settings, shards, partition).and_then(|mut builder| {
                 builder.add(values, keys.as_deref())?;
@@ -139,7 +143,8 @@ impl ShardedIndex {
         allow: Option<&Bound<'py, PyAny>>,
         deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (k, effort) = (k.get("k")?, effort(ef, recall, false)?);
+        let k = k.get("k")?;
+        let effort = effort(ef, recall, false)?;
         evaluation(py, queries, self.core.dim(), effort, allow, deny, |queries, options| {
             self.core.evaluate_with(queries, k, options)
         })
@@ -210,8 +215,11 @@ impl ShardedIndex {
     }
 
     fn __repr__(&self) -> String {
-        let (vectors, shards, partition) = (self.core.len(), self.shards(), self.partition());
-        let (dim, metric) = (self.dim(), self.metric());
+        let vectors = self.core.len();
+        let shards = self.shards();
+        let partition = self.partition();
+        let dim = self.dim();
+        let metric = self.metric();
         format!(
             "<nearhop.ShardedIndex of {vectors} vectors in {shards} shards by {partition}: dim={dim}, metric='{metric}'>"
         )

@@ -18,7 +18,8 @@ const PARTITIONS: [Partition; 2] = [Partition::Hash, Partition::Region];
 
 /// Rows around 40 centres of unequal weight. The seed changes the rows, not the centres.
 fn clustered(rows: usize, seed: u64) -> Vec<f32> {
-    let (mut fixed, mut random) = (Pcg64::seed_from_u64(0), Pcg64::seed_from_u64(seed));
+    let mut fixed = Pcg64::seed_from_u64(0);
+    let mut random = Pcg64::seed_from_u64(seed);
     let centres: Vec<f32> = (0..40 * DIM).map(|_| fixed.random_range(-1.0..1.0)).collect();
     let row = |_| {
         let centre = &centres[(40.0 * random.random::<f32>().powi(2)) as usize * DIM..][..DIM];
@@ -73,7 +74,8 @@ fn exact_search_equals_that_of_one_index() {
         let whole = Index::new(DIM, metric).unwrap();
         whole.add_with(&vectors, Add { keys: Some(&keys), ..Add::default() }).unwrap();
         let sets: Vec<KeySet> = (0..45).map(|at| (at..at + 12).map(|number| key(7 * number)).collect()).collect();
-        let (each, odd) = (sets.iter().collect::<Vec<_>>(), |key: &Key| key.to_string().ends_with(['1', '3']));
+        let each = sets.iter().collect::<Vec<_>>();
+        let odd = |key: &Key| key.to_string().ends_with(['1', '3']);
         let filters =
             [Filter::Allow(&sets[0]), Filter::Deny(&sets[0]), Filter::AllowEach(&each), Filter::Predicate(&odd)];
 
@@ -91,7 +93,8 @@ fn exact_search_equals_that_of_one_index() {
                     assert_eq!(sharded.search_with(&queries, k, &with(Effort::Target, filter)).unwrap().k, expected.0);
                 }
             }
-            let (query, exact) = (&queries[..DIM], with(Effort::Exact, None));
+            let query = &queries[..DIM];
+            let exact = with(Effort::Exact, None);
             let radius = whole.search_with(query, 70, &exact).unwrap().distances[69];
             let within = |index: &dyn Searchable| answer(index.search_radius(query, radius, &exact));
             assert_eq!(within(&sharded), within(&whole));
@@ -101,7 +104,8 @@ fn exact_search_equals_that_of_one_index() {
 
 #[test]
 fn the_recall_target_holds_and_regions_save_visits() {
-    let (vectors, queries) = (clustered(24_000, 1), clustered(500, 2));
+    let vectors = clustered(24_000, 1);
+    let queries = clustered(500, 2);
     let rare: KeySet = (0..24_000).step_by(20).map(Key::Int).collect();
     let cases = [Metric::L2, Metric::Cosine, Metric::Ip].map(|metric| (metric, Partition::Region));
     for (metric, partition) in cases.into_iter().chain([(Metric::L2, Partition::Hash)]) {
@@ -120,7 +124,8 @@ fn the_recall_target_holds_and_regions_save_visits() {
 
         // The same search, with the shards held elsewhere.
         let shards: Vec<Index> = (0..8).map(|shard| manifest.load_shard(&folder, shard, false).unwrap()).collect();
-        let (options, mut visited) = (with(Effort::Ef(20), None), 0);
+        let options = with(Effort::Ef(20), None);
+        let mut visited = 0;
         let remote = manifest.scatter(&queries, 10, &options, |visits| {
             let ask = |Visit { shard, effort, rows, .. }: &Visit| {
                 visited += rows.len();
@@ -130,7 +135,8 @@ fn the_recall_target_holds_and_regions_save_visits() {
             visits.iter().map(ask).collect()
         });
         assert_eq!(answer(remote), answer(index.search_with(&queries, 10, &options)));
-        let (visits, expected) = (visited as f64 / 500.0, manifest.mean_visits(10, 0.99));
+        let visits = visited as f64 / 500.0;
+        let expected = manifest.mean_visits(10, 0.99);
         assert!((visits - expected).abs() < 0.4, "{metric}: {visits} visits, but {expected} were measured");
         assert_eq!(manifest.mean_visits(10, 0.9) < 4.0, partition == Partition::Region);
 
@@ -158,7 +164,8 @@ fn threads_and_batches_do_not_change_the_bytes() {
 #[test]
 fn shards_may_be_empty() {
     for (partition, rows) in PARTITIONS.into_iter().flat_map(|partition| [0, 1, 3, 60].map(|rows| (partition, rows))) {
-        let (folder, vector) = (tempdir().unwrap(), clustered(1, 1));
+        let folder = tempdir().unwrap();
+        let vector = clustered(1, 1);
         build(start(folder.path(), Metric::L2, 6, partition).unwrap(), &vector.repeat(rows), None);
         let index = ShardedIndex::load(&folder).unwrap();
         let expected: Vec<Key> = (0..rows.min(10) as u64).map(Key::Int).collect();
@@ -170,7 +177,8 @@ fn shards_may_be_empty() {
 
 #[test]
 fn a_missing_damaged_or_foreign_file_is_an_error() {
-    let (folder, other) = (tempdir().unwrap(), tempdir().unwrap());
+    let folder = tempdir().unwrap();
+    let other = tempdir().unwrap();
     small(folder.path(), 1);
     small(other.path(), 2);
     let refused = |path: &Path, bytes: Option<Vec<u8>>, problem: &str| {
@@ -203,7 +211,8 @@ fn a_missing_damaged_or_foreign_file_is_an_error() {
 
 #[test]
 fn a_build_replaces_the_old_index_only_when_it_finishes() {
-    let (folder, fresh) = (tempdir().unwrap(), tempdir().unwrap());
+    let folder = tempdir().unwrap();
+    let fresh = tempdir().unwrap();
     small(folder.path(), 1);
     fs::write(folder.path().join("shard-notes.nearhop"), "mine").unwrap();
     let before = files(folder.path());
@@ -231,7 +240,8 @@ fn a_build_replaces_the_old_index_only_when_it_finishes() {
 #[test]
 fn bad_input_is_refused_and_changes_nothing() {
     let scratch = tempdir().unwrap();
-    let (folder, file) = (scratch.path().join("new"), scratch.path().join("manifest.json"));
+    let folder = scratch.path().join("new");
+    let file = scratch.path().join("manifest.json");
     fs::write(&file, "{}").unwrap();
     for (path, shards) in [(&*folder, 0), (&folder, nearhop::MAX_SHARDS + 1), (&file, 2), (scratch.path(), 2)] {
         assert!(matches!(start(path, Metric::L2, shards, Partition::Hash), Err(Error::Invalid(_))));
@@ -239,7 +249,8 @@ fn bad_input_is_refused_and_changes_nothing() {
     drop(start(&folder, Metric::L2, 2, Partition::Hash).unwrap());
     assert_eq!(files(scratch.path()), [("manifest.json".to_owned(), b"{}".to_vec())].into());
 
-    let (mut builder, mut rows) = (start(&folder, Metric::L2, 2, Partition::Hash).unwrap(), clustered(40, 1));
+    let mut builder = start(&folder, Metric::L2, 2, Partition::Hash).unwrap();
+    let mut rows = clustered(40, 1);
     builder.add(&rows, None).unwrap();
     assert!(matches!(builder.add(&rows[..DIM], Some(&["a".into()])), Err(Error::KeyKind(_))));
     assert!(matches!(builder.add(&rows, Some(&[Key::Int(1)])), Err(Error::Invalid(_))));

@@ -77,7 +77,9 @@ impl Bench {
     fn read(&self, path: &Path) -> Result<Dataset> {
         anyhow::ensure!(self.shape.is_default(), "--clusters and --sigma describe generated data, not a file");
         let reader = self.reading.open(path)?;
-        let (dim, metric, seed) = (reader.dim(), reader.metric(self.settings.metric)?, self.settings.seed);
+        let dim = reader.dim();
+        let metric = reader.metric(self.settings.metric)?;
+        let seed = self.settings.seed;
         let query_file = match &self.queries {
             Some(file) => Some(file.as_path()),
             None => nearhop_files::read_benchmark(path)?.map(|_| path),

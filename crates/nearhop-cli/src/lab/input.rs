@@ -23,7 +23,8 @@ pub fn sample(mut reader: Reader, path: &Path, metric: Metric, limit: usize, see
 /// As [`sample`], for queries to search vectors of `dim` dimensions with.
 pub fn queries(args: &InputArgs, path: &Path, dim: usize, metric: Metric, limit: usize, seed: u64) -> Result<Vec<f32>> {
     let reader = args.open_queries(path)?;
-    let (name, found) = (path.display(), reader.dim());
+    let name = path.display();
+    let found = reader.dim();
     ensure!(found == dim, "{name}: the queries have {found} dimensions, but the vectors have {dim}");
     sample(reader, path, metric, limit, seed)
 }

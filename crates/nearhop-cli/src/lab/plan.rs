@@ -55,7 +55,9 @@ impl Plan {
 
     fn read(&self, path: &Path) -> Result<Dataset> {
         let reader = self.reading.open(path)?;
-        let (name, dim, seed) = (path.display().to_string(), reader.dim(), self.settings.seed);
+        let name = path.display().to_string();
+        let dim = reader.dim();
+        let seed = self.settings.seed;
         let planned = self.dim.unwrap_or(dim);
         ensure!(planned == dim, "{name}: the sample has {dim} dimensions, but --dim is {planned}");
         let metric = reader.metric(self.settings.metric)?;

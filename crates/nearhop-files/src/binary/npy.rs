@@ -73,7 +73,8 @@ fn read_header(file: &mut File) -> Result<Header> {
 /// Reads a type such as `<f4`, and whether it is big-endian.
 fn parse_type(descr: &str) -> Option<(Kind, bool)> {
     let mut letters = descr.chars();
-    let (order, class) = (letters.next()?, letters.next()?);
+    let order = letters.next()?;
+    let class = letters.next()?;
     Some((Kind::from_code(class, letters.as_str().parse().ok()?)?, order == '>'))
 }
 

@@ -62,7 +62,8 @@ impl Header {
             refuse!("this is not an hnswlib index, or its header is damaged");
         }
         let dim = check_dim((label_at - vector_at) / 4)?;
-        let (top_layer, entry) = (entry as i32, (entry >> 32) as u32);
+        let top_layer = entry as i32;
+        let entry = (entry >> 32) as u32;
         Ok(Self { capacity, slots, dim, top_layer, entry, m: m as usize, m0: m0 as usize, ef_construction })
     }
 

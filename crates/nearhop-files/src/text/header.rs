@@ -132,7 +132,8 @@ fn named_header(rows: &[Row], typical: Typical, spaced: bool) -> Option<usize> {
 
 /// Whether the first row of numbers is a header, like the 0, 1, 2, ... that pandas writes.
 fn is_numbered_header(data: &[Row], spaced: bool, notes: &mut Vec<String>) -> Result<bool> {
-    let (first, rest) = (&data[0], &data[1..]);
+    let first = &data[0];
+    let rest = &data[1..];
     let Some(numbers) = integers(first) else { return Ok(false) };
     let names = names(first, spaced);
     let counts_from_zero = is_numbering(first);

@@ -102,7 +102,8 @@ impl Layout {
             _ => DecimalMark::Point,
         };
         let padded = cells().any(|cell| cell.trim_ascii().len() < cell.len());
-        let (names, first_line) = (columns.names, top.first_line);
+        let names = columns.names;
+        let first_line = top.first_line;
         Ok(Self { names, vector, dim, key, words, promised_rows, first_line, decimal_mark, padded })
     }
 }
@@ -183,7 +184,8 @@ impl Columns {
         let candidates: Vec<_> = (0..self.names.len()).filter(is_candidate).collect();
         let holding =
             |holds| -> Vec<_> { candidates.iter().copied().filter(|&column| self.holds[column] == holds).collect() };
-        let (lists, mut numbers) = (holding(Holds::Lists), holding(Holds::Numbers));
+        let lists = holding(Holds::Lists);
+        let mut numbers = holding(Holds::Numbers);
 
         let mut choices = self.series(&candidates);
         if choices.is_empty() && lists.is_empty() {

@@ -23,7 +23,8 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
         }
         _ => false,
     };
-    let (dim, rows) = (layout.dim as u64, layout.promised_rows.unwrap_or(sample.expected_rows));
+    let dim = layout.dim as u64;
+    let rows = layout.promised_rows.unwrap_or(sample.expected_rows);
     let table = Table { body: Body::open(path, sample.dialect, &layout)?, layout, integer_keys, rows: 0 };
     let mut input = Input::new(dim, rows, table)?;
     input.notes = notes;
@@ -123,7 +124,8 @@ impl Source for Table {
 
 impl Table {
     fn read_row(&self, into: &mut Vectors) -> Result<()> {
-        let (record, layout) = (&self.body.record, &self.layout);
+        let record = &self.body.record;
+        let layout = &self.layout;
         let shift = self.spaces_in_word()?;
         let in_column =
             |column: usize, error: Error| Error::new(format!("in {}, {error}", quoted(&layout.names[column])));
@@ -149,7 +151,8 @@ impl Table {
 
     /// Checks the row's width, and returns the cells too many, which only a word with spaces in it may cause.
     fn spaces_in_word(&self) -> Result<usize> {
-        let (record, width) = (&self.body.record, self.layout.names.len());
+        let record = &self.body.record;
+        let width = self.layout.names.len();
         match record.len().checked_sub(width) {
             Some(0) => Ok(0),
             Some(extra) if self.layout.words && !Look::of(record.cell(extra)).is_number() => Ok(extra),

@@ -74,7 +74,8 @@ fn word2vec_binary_has_words_for_keys() {
 #[test]
 fn a_benchmark_file_has_queries_and_checked_ground_truth() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, other) = (folder.path().join("a.hdf5"), folder.path().join("a.npy"));
+    let path = folder.path().join("a.hdf5");
+    let other = folder.path().join("a.npy");
     let with_truth = |truth: &[i32]| {
         let mut file = hdf5_pure::FileBuilder::new();
         file.create_dataset("train").with_f32_data(&random_values(6)).with_shape(&[3, 2]);

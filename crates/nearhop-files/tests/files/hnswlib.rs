@@ -32,7 +32,8 @@ fn deleted_items_are_kept_by_read_and_left_out_by_the_reader() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.bin");
     let mut export = Export::new(&index).unwrap();
-    (export.capacity, export.deleted) = (1000, HashSet::from([7]));
+    export.capacity = 1000;
+    export.deleted = HashSet::from([7]);
     export.save(&path).unwrap();
 
     let saved = hnswlib::read(&path).unwrap();
@@ -54,7 +55,9 @@ fn every_copy_gets_a_slot_that_links_reach() {
     let rows = 3 * 400;
     let bytes = exported(&index(Metric::L2, &random_values(400 * DIM).repeat(3), None));
     let word = |offset: usize| u32::from_le_bytes(*bytes[offset..].first_chunk().unwrap()) as usize;
-    let (slots, record, entry) = (word(16), word(24), word(52));
+    let slots = word(16);
+    let record = word(24);
+    let entry = word(52);
     let mut reached = HashSet::from([entry]);
     let mut open = vec![entry];
     while let Some(slot) = open.pop() {

@@ -32,7 +32,9 @@ pub(super) fn advise(bench: &Bench) -> Vec<String> {
 }
 
 fn lossy_storage(bench: &Bench, build: &Build) -> Option<String> {
-    let (storage, goal, ceiling) = (build.stats.storage, build.stats.recall, bench.exact.accuracy.recall);
+    let storage = build.stats.storage;
+    let goal = build.stats.recall;
+    let ceiling = bench.exact.accuracy.recall;
     (storage != Storage::F32 && ceiling < goal && build.first_on_target().is_none()).then(|| {
         format!(
             "With vectors stored as {storage}, even an exact scan has recall {}, short of {goal}: use a wider storage.",
@@ -47,7 +49,8 @@ fn winner(best: &Build) -> String {
 }
 
 fn target(bench: &Bench, build: &Build) -> String {
-    let (accuracy, goal) = (build.target.accuracy, build.stats.recall);
+    let accuracy = build.target.accuracy;
+    let goal = build.stats.recall;
     let recall = format::recall(accuracy.recall);
     if accuracy.recall + accuracy.recall_margin < goal - TARGET_SLACK {
         return format!(
@@ -97,7 +100,8 @@ fn has_levelled_off(curve: &[(usize, f64)]) -> bool {
 
 fn construction(build: &Build) -> Option<String> {
     let point = build.first_on_target().filter(|point| point.measured_speed_up >= 1.0)?;
-    let (ef, used) = (point.ef, build.stats.ef_construction);
+    let ef = point.ef;
+    let used = build.stats.ef_construction;
     let wanted = MAX_EF.min(2 * ef);
     (used < wanted).then(|| {
         format!(
@@ -144,7 +148,8 @@ mod tests {
         let options = BenchOptions { builds: vec![Settings::new(4, Metric::L2)], k: 5, efs: vec![64, 128], repeats: 1 };
         let mut bench = Bench::run(data, &options, &|_| ()).unwrap();
         for (point, recall) in bench.builds[0].sweep.iter_mut().zip(recalls) {
-            (point.measured.accuracy.recall, point.measured_speed_up) = (recall, speed_up);
+            point.measured.accuracy.recall = recall;
+            point.measured_speed_up = speed_up;
         }
         change(&mut bench);
         bench
@@ -163,7 +168,8 @@ mod tests {
             (
                 "wider storage",
                 bench_with([0.9, 0.91], 5.0, |bench| {
-                    (bench.builds[0].stats.storage, bench.exact.accuracy.recall) = (Storage::I8, 0.91);
+                    bench.builds[0].stats.storage = Storage::I8;
+                    bench.exact.accuracy.recall = 0.91;
                 }),
             ),
         ];

@@ -24,7 +24,8 @@ impl Describe for Bench {
 
 impl Bench {
     fn describe_data(&self, report: &mut Report) {
-        let (difficulty, timing) = (self.difficulty, &self.exact.timing);
+        let difficulty = self.difficulty;
+        let timing = &self.exact.timing;
         report.heading("Data");
         report.facts([
             ("Vectors", format!("{} of {} dimensions, {}", count(self.n), self.dim, self.metric)),

@@ -26,7 +26,8 @@ impl Finding {
 
 pub(super) fn judge(experiment: &Experiment) -> Vec<Finding> {
     let case = |data, graph| experiment.case(data, graph);
-    let (uniform, naive) = (case(Data::Uniform, Graph::Naive), case(Data::Clustered, Graph::Naive));
+    let uniform = case(Data::Uniform, Graph::Naive);
+    let naive = case(Data::Clustered, Graph::Naive);
     let diverse = case(Data::Clustered, Graph::Diverse).at(256);
     let mut findings = vec![
         hypothesis(uniform, naive),
@@ -88,7 +89,8 @@ fn hypothesis(uniform: &Case, clustered: &Case) -> Finding {
 }
 
 fn tail(uniform: &Case) -> Finding {
-    let (low, high) = (&uniform.at(10).p95_over_p50, &uniform.at(256).p95_over_p50);
+    let low = &uniform.at(10).p95_over_p50;
+    let high = &uniform.at(256).p95_over_p50;
     let prediction = "On uniform data, its p95/p50 latency falls as ef grows (from 1.39 to 1.13)";
     let finding =
         Finding::on("Hypothesis", prediction, &low.zip(high, |low, high| low - high), signed, |fall| fall > 0.0);
@@ -99,7 +101,8 @@ fn layers(flat: &Case, layered: &Case) -> Finding {
     let change = |figure: fn(&CasePoint) -> &Spread| {
         across_efs((flat, layered), |flat, layered| figure(flat).zip(figure(layered), |from, to| to / from - 1.0), mean)
     };
-    let (time, recall) = (change(|point| &point.seconds), change(|point| &point.recall));
+    let time = change(|point| &point.seconds);
+    let recall = change(|point| &point.recall);
     let show = |change: &Spread| change.show(|change| format!("{:+.1}%", 100.0 * change));
     Finding {
         experiment: "E3",

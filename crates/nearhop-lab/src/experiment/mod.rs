@@ -29,7 +29,9 @@ impl Experiment {
 
         status("Finding the true neighbours");
         let trials = |data| try_map(&seeds, |&seed| Trial::new(data, seed, options));
-        let (uniform, clustered, sorted) = (trials(Data::Uniform)?, trials(Data::Clustered)?, trials(Data::Sorted)?);
+        let uniform = trials(Data::Uniform)?;
+        let clustered = trials(Data::Clustered)?;
+        let sorted = trials(Data::Sorted)?;
         let sigmas = SIGMAS.map(Some).into_iter().chain([None]);
         let contrasts = try_map(sigmas, |sigma| Contrast::measure(sigma, &seeds, options.n))?;
 
@@ -50,7 +52,8 @@ impl Experiment {
             Ok(CrossoverCase { data, graph, by_seed })
         })?;
 
-        let (findings, references) = (Vec::new(), Vec::new());
+        let findings = Vec::new();
+        let references = Vec::new();
         let n = options.n;
         let mut experiment =
             Self { environment, n, seeds, findings, references, contrasts, cases, crossing_as_made, crossovers };

@@ -86,7 +86,8 @@ impl Report {
         header: impl IntoIterator<Item = impl Into<String>>,
         rows: impl IntoIterator<Item = impl Into<Vec<String>>>,
     ) {
-        let (header, rows) = (header.into_iter().map(Into::into).collect(), rows.into_iter().map(Into::into).collect());
+        let header = header.into_iter().map(Into::into).collect();
+        let rows = rows.into_iter().map(Into::into).collect();
         self.blocks.push(Block::Table(Table { header, rows }));
     }
 
@@ -99,7 +100,8 @@ impl Report {
         let Some((&unlinked, linked)) = degrees.split_first() else { return };
         let width = linked.len().div_ceil(MAX_BARS).max(1);
         let bars = linked.chunks(width).enumerate().map(|(bar, counts)| {
-            let (first, last) = (bar * width + 1, bar * width + counts.len());
+            let first = bar * width + 1;
+            let last = bar * width + counts.len();
             (if first == last { first.to_string() } else { format!("{first}-{last}") }, counts.iter().sum())
         });
         let bars = (unlinked > 0).then(|| ("0".to_owned(), unlinked)).into_iter().chain(bars).collect();

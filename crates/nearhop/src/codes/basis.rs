@@ -25,8 +25,9 @@ pub fn components(sample: MatRef<f32>, most: usize) -> Option<Components> {
     let sample = reduced.as_ref().map_or(sample, Mat::as_ref);
 
     let mut covariance = Mat::zeros(sample.nrows(), sample.nrows());
-    let (lower, whole, share) =
-        (BlockStructure::TriangularLower, BlockStructure::Rectangular, 1.0 / sample.ncols() as f32);
+    let lower = BlockStructure::TriangularLower;
+    let whole = BlockStructure::Rectangular;
+    let share = 1.0 / sample.ncols() as f32;
     triangular::matmul(
         &mut covariance,
         lower,

@@ -6,6 +6,14 @@ use crate::base::{Form, Metric, inversion};
 use crate::memory::Line;
 use crate::simd::{self, ByteRows, PANEL, Panel};
 
+/// The values that a line of a code holds.
+pub const LINE_VALUES: usize = 2 * size_of::<Line>();
+/// The nibble that stands for zero, halfway between the least and the greatest.
+pub const NIBBLE_ZERO: f32 = 7.5;
+/// A query's values are rounded to signed bytes, up to this.
+pub const QUERY_LEVELS: f32 = 127.0;
+/// Keeps a mean that is all but zero from being divided by: it counts as at least this share of the variance.
+const LEAST_MEAN: f32 = 1e-3;
 /// The rounding step, as a share of a vector's RMS value, that is best for 16 levels on normal data.
 const STEP: f32 = 0.335;
 /// A vector fits badly if its squared distance from the mean is this many times the usual one, or if what the
@@ -83,14 +91,19 @@ impl Codec {
 
     /// Projects prepared `vectors`. Returns the projections, one after another, and queries that lack only values.
     fn project<'a>(&self, vectors: impl ExactSizeIterator<Item = &'a [f32]>, form: Form) -> (Vec<f32>, Vec<Query>) {
-        let (dim, width, count) = (self.mean.len(), PANEL * self.panels.len(), vectors.len());
-        let (mut rows, mut centred) = (ByteRows::new(dim, count), vec![0.0; dim]);
+        let dim = self.mean.len();
+        let width = PANEL * self.panels.len();
+        let count = vectors.len();
+        let mut rows = ByteRows::new(dim, count);
+        let mut centred = vec![0.0; dim];
         let mut centre = |vector: &[f32]| {
             let (multiple, weight) = match form {
                 Form::Squared | Form::Angular => (1.0, 1.0),
                 Form::Inverted => (1.0, inversion(simd::dot(vector, vector))),
                 // A query for inner product may be of any length, so it loses as much of the mean as it has.
-                Form::Dot => [simd::dot(vector, &self.mean) / (self.mean_norm + 1e-3 * self.shape.variance); 2].into(),
+                Form::Dot => {
+                    [simd::dot(vector, &self.mean) / (self.mean_norm + LEAST_MEAN * self.shape.variance); 2].into()
+                }
             };
             simd::difference(vector, 1.0, &self.mean, multiple, &mut centred);
             let offset = if form == Form::Dot { simd::dot(&centred, &self.mean) } else { 0.0 };
@@ -123,10 +136,11 @@ impl Codec {
     /// A query for each prepared vector.
     pub fn queries<'a>(&self, vectors: impl ExactSizeIterator<Item = &'a [f32]>, form: Form) -> Vec<Query> {
         let (mut projected, mut queries) = self.project(vectors, form);
-        for (query, projected) in queries.iter_mut().zip(projected.chunks_exact_mut(128 * self.shape.lines)) {
+        for (query, projected) in queries.iter_mut().zip(projected.chunks_exact_mut(LINE_VALUES * self.shape.lines)) {
             query.resize(self.shape.lines);
-            let rounding = simd::round_to_bytes(projected, 127.0, bytemuck::cast_slice_mut(&mut query.values));
-            (query.bias, query.step) = (7.5 * rounding.sum as f32, rounding.step);
+            let rounding = simd::round_to_bytes(projected, QUERY_LEVELS, bytemuck::cast_slice_mut(&mut query.values));
+            query.bias = NIBBLE_ZERO * rounding.sum as f32;
+            query.step = rounding.step;
         }
         queries
     }
@@ -134,19 +148,22 @@ impl Codec {
     /// Writes the codes of prepared `vectors`. Returns how many fit much worse than the data that was fitted.
     pub fn encode(&self, vectors: &[f32], codes: &mut [Line]) -> usize {
         let Shape { lines, variance, .. } = self.shape;
-        let (dim, tail_bytes) = (self.mean.len(), tail_bytes(self.metric));
-        let (mut decoded, mut strangers) = (vec![0.0; 128 * lines], 0);
+        let dim = self.mean.len();
+        let tail_bytes = tail_bytes(self.metric);
+        let mut decoded = vec![0.0; LINE_VALUES * lines];
+        let mut misfits = 0;
         let (projected, queries) = self.project(vectors.chunks_exact(dim), Form::Squared);
-        for (row, (projected, query)) in projected.chunks_exact(128 * lines).zip(queries).enumerate() {
-            let (vector, code) = (&vectors[row * dim..][..dim], &mut codes[row * lines..][..lines]);
+        for (row, (projected, query)) in projected.chunks_exact(LINE_VALUES * lines).zip(queries).enumerate() {
+            let vector = &vectors[row * dim..][..dim];
+            let code = &mut codes[row * lines..][..lines];
             let energy = simd::dot(projected, projected);
             let step = STEP * (energy / code_dims(lines, self.metric) as f32).sqrt();
             simd::pack_nibbles(projected, step.max(f32::MIN_POSITIVE), code, &mut decoded);
             let scale = energy / simd::dot(projected, &decoded).max(f32::MIN_POSITIVE);
             let tail = [simd::dot(vector, vector), query.norm, scale];
             code[lines - 1].0[64 - tail_bytes..].copy_from_slice(&bytemuck::bytes_of(&tail)[12 - tail_bytes..]);
-            strangers += usize::from(query.norm > FAR_FROM_MEAN * variance || self.drops_much_of(&query));
+            misfits += usize::from(query.norm > FAR_FROM_MEAN * variance || self.drops_much_of(&query));
         }
-        strangers
+        misfits
     }
 }

@@ -6,7 +6,7 @@ use rand::Rng;
 use super::basis::{self, Components};
 use super::codec::{Codec, Shape, code_dims, tail_bytes};
 use super::noise;
-use crate::base::{Crew, Metric, Result};
+use crate::base::{Metric, Result, Workers};
 use crate::simd::{self, PANEL, Panel};
 
 /// Vectors this short are read and compared as fast as a code.
@@ -37,7 +37,13 @@ pub struct Survey {
 }
 
 /// Surveys a random `sample` of distinct, prepared vectors.
-pub fn survey(mut sample: Vec<f32>, dim: usize, metric: Metric, random: &mut impl Rng, crew: &Crew) -> Result<Survey> {
+pub fn survey(
+    mut sample: Vec<f32>,
+    dim: usize,
+    metric: Metric,
+    random: &mut impl Rng,
+    workers: &Workers,
+) -> Result<Survey> {
     let (mean, variance) = standardise(&mut sample, dim);
     if sample.len() / dim <= 4 * NEIGHBOURS || !variance.is_normal() {
         return Ok(Survey { intrinsic_dim: 0.0, codec: None });
@@ -47,10 +53,10 @@ pub fn survey(mut sample: Vec<f32>, dim: usize, metric: Metric, random: &mut imp
     if dim <= MOST_DIMS_WITHOUT_CODES {
         return Ok(Survey { intrinsic_dim, codec: None });
     }
-    crew.pulse()?;
+    workers.report()?;
     let most = MOST_COMPONENTS.min(sample.ncols() / 4);
     let components = (dim > code_dims(1, metric)).then(|| basis::components(sample, most)).flatten();
-    crew.pulse()?;
+    workers.report()?;
 
     let whole = (1..).find(|&lines| code_dims(lines, metric) >= dim).unwrap_or(1);
     let variances = components.as_ref().map_or(&[][..], |components| &components.variances);
@@ -84,7 +90,8 @@ fn standardise(sample: &mut Vec<f32>, dim: usize) -> (Vec<f32>, f32) {
         (mean, norms)
     };
     let norms = measure(sample).1;
-    let (limit, mut kept) = (OUTLIER * median(norms.clone()), 0);
+    let limit = OUTLIER * median(norms.clone());
+    let mut kept = 0;
     for row in (0..norms.len()).filter(|&row| norms[row] <= limit) {
         sample.copy_within(row * dim..(row + 1) * dim, kept * dim);
         kept += 1;

@@ -22,7 +22,7 @@ pub struct Noise {
     /// How much distance would grow as rank grows e-fold, were the neighbourhood typical of the data.
     pub gap: f32,
     /// One minus the cosine between the query and the node, seen from the mean.
-    pub turn: f32,
+    pub cosine_distance: f32,
 }
 
 /// The variance of an estimated dot product of two unit vectors: from rounding, and from dropped components.
@@ -37,30 +37,32 @@ pub(super) fn variances(shape: &Shape, dim: usize, code_dims: usize, sine2: f32,
 impl Codes {
     /// The noise around `node`, whose exact `distance` from the query is known.
     pub fn noise(&self, query: &Query, form: Form, node: u32, distance: f32) -> Noise {
-        let ([length, norm, _], codec) = (simd::tail(self.rows.row(node)), &self.codec);
+        let [length, norm, _] = simd::tail(self.rows.row(node));
+        let codec = &self.codec;
         // Every form is `slope * (base - dot)`, where `dot` is the dot product of the centred vectors.
         let (slope, base) = match form {
             Form::Squared | Form::Angular => (2.0, (query.norm + norm) / 2.0),
             Form::Inverted => (2.0 * query.weight * inversion(length), (query.norm + norm) / 2.0),
             Form::Dot => (1.0, -(query.offset + query.weight * (length - norm + codec.mean_norm) / 2.0)),
         };
-        let reach = (slope * query.norm.sqrt() * norm.sqrt()).max(f32::MIN_POSITIVE);
-        let cosine = ((slope * base - distance) / reach).clamp(-1.0, 1.0);
-        let (dims, residual) =
-            (code_dims(codec.shape.lines, codec.metric), query.residual / query.norm.max(f32::MIN_POSITIVE));
+        let amplitude = (slope * query.norm.sqrt() * norm.sqrt()).max(f32::MIN_POSITIVE);
+        let cosine = ((slope * base - distance) / amplitude).clamp(-1.0, 1.0);
+        let dims = code_dims(codec.shape.lines, codec.metric);
+        let residual = query.residual / query.norm.max(f32::MIN_POSITIVE);
         let (rounding, dropped) = variances(&codec.shape, codec.mean.len(), dims, 1.0 - cosine * cosine, residual);
         Noise {
-            sigma: reach * (rounding + dropped).sqrt(),
-            usual_sigma: reach * (rounding + USUAL_DROPPED * dropped).sqrt(),
-            gap: codec.shape.gap * reach * (1.0 - cosine),
-            turn: 1.0 - cosine,
+            sigma: amplitude * (rounding + dropped).sqrt(),
+            usual_sigma: amplitude * (rounding + USUAL_DROPPED * dropped).sqrt(),
+            gap: codec.shape.gap * amplitude * (1.0 - cosine),
+            cosine_distance: 1.0 - cosine,
         }
     }
 
     /// One minus the estimated cosine between two nodes, seen from the mean.
-    pub fn turn(&self, from: u32, to: u32) -> f32 {
-        let (mut query, mut distance) = (Query::default(), Vec::new());
-        self.aim(&mut query, from);
+    pub fn cosine_distance(&self, from: u32, to: u32) -> f32 {
+        let mut query = Query::default();
+        let mut distance = Vec::new();
+        self.point_at(&mut query, from);
         self.score(&query, Form::Squared, &[to], &[], &mut distance);
         let [_, norm, _] = simd::tail(self.rows.row(to));
         1.0 - (query.norm + norm - distance[0]) / (2.0 * query.norm.sqrt() * norm.sqrt())

@@ -1,6 +1,6 @@
 //! The codes of an index, and scoring a query against them.
 
-use super::codec::{Codec, Query, tail_bytes};
+use super::codec::{Codec, NIBBLE_ZERO, Query, tail_bytes};
 use crate::base::{Form, Metric, Result, inversion};
 use crate::memory::{Line, Rows};
 use crate::simd;
@@ -17,12 +17,14 @@ impl Codes {
     }
 
     /// Makes a query of a node's code. It is coarser than one made from the vector, and much cheaper.
-    pub fn aim(&self, query: &mut Query, node: u32) {
+    pub fn point_at(&self, query: &mut Query, node: u32) {
         let code = self.rows.row(node);
         let [length, norm, scale] = simd::tail(code);
         query.resize(code.len());
         let sum = simd::unpack_nibbles(code, tail_bytes(self.codec.metric), &mut query.values);
-        (query.bias, query.step, query.norm) = (7.5 * sum as f32, scale / 2.0, norm);
+        query.bias = NIBBLE_ZERO * sum as f32;
+        query.step = scale / 2.0;
+        query.norm = norm;
         if self.codec.metric == Metric::Ip {
             query.weight = inversion(length);
         }
@@ -32,7 +34,8 @@ impl Codes {
     #[inline]
     pub fn score(&self, query: &Query, form: Form, nodes: &[u32], upcoming: &[u32], out: &mut Vec<f32>) {
         let &Query { ref values, bias, step, norm, weight, offset, .. } = query;
-        let (codes, mean_norm) = (self.rows.all(), self.codec.mean_norm);
+        let codes = self.rows.all();
+        let mean_norm = self.codec.mean_norm;
         let dot = move |raw: f32, scale: f32| (raw - bias) * step * scale;
         match form {
             Form::Squared | Form::Angular => {

@@ -48,13 +48,13 @@ fn padding(bytes: u64) -> usize {
 }
 
 /// Passes bytes on, and keeps their count and checksum.
-struct Tap<W> {
+struct Checksummed<W> {
     out: W,
     position: u64,
     crc: Hasher,
 }
 
-impl<W: Write> Write for Tap<W> {
+impl<W: Write> Write for Checksummed<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.out.write(bytes)?;
         self.crc.update(&bytes[..written]);
@@ -68,20 +68,21 @@ impl<W: Write> Write for Tap<W> {
 }
 
 pub struct SectionWriter<W: Write> {
-    out: BufWriter<Tap<W>>,
+    out: BufWriter<Checksummed<W>>,
     sections: Vec<Section>,
 }
 
 impl<W: Write> SectionWriter<W> {
     pub fn new(mut out: W) -> io::Result<Self> {
         out.write_all(&header())?;
-        let tap = Tap { out, position: ALIGNMENT as u64, crc: Hasher::new() };
-        Ok(Self { out: BufWriter::with_capacity(CHUNK, tap), sections: Vec::new() })
+        let checksummed = Checksummed { out, position: ALIGNMENT as u64, crc: Hasher::new() };
+        Ok(Self { out: BufWriter::with_capacity(CHUNK, checksummed), sections: Vec::new() })
     }
 
     /// Writes a section that consists of `parts`.
     pub fn section<T: Pod>(&mut self, name: &str, parts: impl IntoIterator<Item = impl AsRef<[T]>>) -> io::Result<()> {
-        let (offset, mut bytes) = (self.out.get_ref().position, 0);
+        let offset = self.out.get_ref().position;
+        let mut bytes = 0;
         for part in parts {
             self.out.write_all(bytemuck::cast_slice(part.as_ref()))?;
             bytes += size_of_val(part.as_ref()) as u64;
@@ -95,7 +96,8 @@ impl<W: Write> SectionWriter<W> {
 
     pub fn finish(mut self, index: impl Serialize) -> io::Result<()> {
         let manifest = serde_json::to_vec(&Manifest { index, sections: self.sections })?;
-        let (len, crc) = ((manifest.len() as u32).to_le_bytes(), crc32fast::hash(&manifest).to_le_bytes());
+        let len = (manifest.len() as u32).to_le_bytes();
+        let crc = crc32fast::hash(&manifest).to_le_bytes();
         self.out.write_all(&[&manifest[..], &len, &crc, &MAGIC].concat())?;
         self.out.flush()
     }
@@ -126,7 +128,8 @@ impl<R: Read + Seek> SectionReader<R> {
         }
         verify!(start == header(), "its header is wrong");
 
-        let (mut footer, end) = ([0u32; FOOTER / 4], len - FOOTER as u64);
+        let mut footer = [0u32; FOOTER / 4];
+        let end = len - FOOTER as u64;
         source.seek(SeekFrom::Start(end))?;
         source.read_exact(bytemuck::cast_slice_mut(&mut footer))?;
         verify!(
@@ -134,7 +137,8 @@ impl<R: Read + Seek> SectionReader<R> {
             "the file is cut short or has bytes after its end"
         );
         verify!(u64::from(footer[0]) <= end.min(MAX_MANIFEST), "its footer is wrong");
-        let (mut text, body) = (vec![0; footer[0] as usize], end - u64::from(footer[0]));
+        let mut text = vec![0; footer[0] as usize];
+        let body = end - u64::from(footer[0]);
         source.seek(SeekFrom::Start(body))?;
         source.read_exact(&mut text)?;
         verify!(crc32fast::hash(&text) == footer[1], "its manifest does not match its checksum");
@@ -179,7 +183,8 @@ impl<R: Read + Seek> SectionReader<R> {
 
     fn fill(&mut self, section: &Section, bytes: &mut [u8]) -> Result<()> {
         self.source.seek(SeekFrom::Start(section.offset))?;
-        let (mut crc, mut pad) = (Hasher::new(), [0; ALIGNMENT]);
+        let mut crc = Hasher::new();
+        let mut pad = [0; ALIGNMENT];
         for chunk in bytes.chunks_mut(CHUNK).chain([&mut pad[..padding(section.bytes)]]) {
             self.source.read_exact(chunk)?;
             crc.update(chunk);

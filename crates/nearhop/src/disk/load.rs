@@ -19,7 +19,7 @@ pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<State>
     let Description { settings, m, nodes, narrow, root, outliers, upper_layers, codes, calibration, history, metadata } =
         description;
     settings.validate().map_err(Error::corrupt)?;
-    let counts = [history.added, history.removed, history.fitted_at, history.strangers, calibration.nodes as u64];
+    let counts = [history.added, history.removed, history.fitted_at, history.misfits, calibration.nodes as u64];
     let sane = counts.iter().all(|&count| count < 1 << 56) && calibration.tuned_k != Some(0);
     verify!(
         sane && (2..=MAX_M).contains(&m) && nodes <= MAX_VECTORS && upper_layers <= MAX_LEVEL,
@@ -69,9 +69,9 @@ fn read_graph(
         graph.upper.push(Layer::from_rows(m, members, rows));
     }
     graph.tree = Tree::from_parents(file.list("parents", Some(nodes))?);
-    let tight: Vec<u32> = file.list("tight", None)?;
-    verify!(tight.iter().all(|&node| (node as usize) < nodes), "a mark is on no node");
-    graph.tight = tight.into_iter().collect();
+    let dense: Vec<u32> = file.list("tight", None)?;
+    verify!(dense.iter().all(|&node| (node as usize) < nodes), "a mark is on no node");
+    graph.dense = dense.into_iter().collect();
     Ok(graph)
 }
 

@@ -14,7 +14,8 @@ use crate::state::State;
 /// The state must have no removed node left in its graph.
 pub fn write_index(state: &State, out: impl Write) -> io::Result<()> {
     let State { graph, keys, .. } = state;
-    let (mut file, numbers) = (SectionWriter::new(out)?, state.numbering());
+    let mut file = SectionWriter::new(out)?;
+    let numbers = state.numbering();
     let nodes = || keys.live().iter();
     let renumber = |nodes: &[u32]| nodes.iter().map(|&node| numbers[node as usize]).collect::<Vec<_>>();
 
@@ -31,7 +32,7 @@ pub fn write_index(state: &State, out: impl Write) -> io::Result<()> {
         "parents",
         nodes().map(|node| [graph.tree.parent(node).map_or(NO_PARENT, |parent| numbers[parent as usize])]),
     )?;
-    file.section("tight", graph.tight.iter().map(|node| [numbers[node as usize]]))?;
+    file.section("tight", graph.dense.iter().map(|node| [numbers[node as usize]]))?;
 
     // Each node's first key, then the keys of copies.
     let copies = || {
@@ -78,7 +79,8 @@ impl BlockChecksums {
         while let Some((last, rest)) = bytes.split_at_checked(BLOCK - self.filled) {
             self.current.update(last);
             self.done.push(std::mem::take(&mut self.current).finalize());
-            (bytes, self.filled) = (rest, 0);
+            bytes = rest;
+            self.filled = 0;
         }
         self.current.update(bytes);
         self.filled += bytes.len();

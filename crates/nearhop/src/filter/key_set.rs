@@ -23,7 +23,7 @@ const MOST_INDEXES: usize = 4096;
 
 /// A set's keys in one state of one index.
 pub struct Located {
-    stamp: u64,
+    version: u64,
     /// The nodes that have a key in the set, ascending.
     pub nodes: Vec<u32>,
     bits: OnceLock<NodeSet>,
@@ -59,14 +59,14 @@ impl KeySet {
 
     pub(super) fn locate(&self, state: &State) -> Result<Arc<Located>> {
         let mut cached = lock(&self.located);
-        if let Some(located) = cached.get(&state.id).filter(|located| located.stamp == state.stamp) {
+        if let Some(located) = cached.get(&state.id).filter(|located| located.version == state.version) {
             return Ok(located.clone());
         }
         state.history.key_rules.check_kind(self.iter())?;
         let mut nodes: Vec<_> = self.iter().filter_map(|key| state.keys.node(key)).collect();
         nodes.sort_unstable();
         nodes.dedup();
-        let located = Arc::new(Located { stamp: state.stamp, nodes, bits: OnceLock::new() });
+        let located = Arc::new(Located { version: state.version, nodes, bits: OnceLock::new() });
         if cached.len() >= MOST_INDEXES {
             cached.clear();
         }

@@ -63,7 +63,7 @@ impl Graph {
 
     /// How many `live` nodes no path on layer 0 leads to from the entry point.
     pub fn unreachable(&self, live: &NodeSet) -> usize {
-        let mut frontier = self.entrances(0, false).1.to_vec();
+        let mut frontier = self.entry_points(0, false).1.to_vec();
         // Should the entry point be removed, a walk reaches the tree through its links or falls back to a scan.
         frontier.extend(self.root.filter(|_| frontier.iter().all(|&entry| !live.contains(entry))));
         let mut reached: NodeSet = frontier.iter().copied().collect();
@@ -85,7 +85,8 @@ impl Graph {
         }
         for node in live.iter() {
             for &link in self.links(node, 0).iter().filter(|&&link| live.contains(link)) {
-                let (a, b) = (leader(&mut leaders, node), leader(&mut leaders, link));
+                let a = leader(&mut leaders, node);
+                let b = leader(&mut leaders, link);
                 leaders[a.max(b) as usize] = a.min(b);
             }
         }

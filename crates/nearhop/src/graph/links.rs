@@ -7,7 +7,7 @@ use crate::memory::{Fetcher, NodeSet, Rows, prefetch};
 
 /// A walk starts by scoring every node of the lowest layer that has at most this many.
 /// More cost time; fewer leave small, far clusters without a way in.
-const ENTRANCES: usize = 256;
+const MOST_ENTRY_POINTS: usize = 256;
 
 /// More make it surer that outliers find each other, and slower.
 pub const MAX_OUTLIERS: usize = 256;
@@ -27,7 +27,7 @@ pub struct Graph {
     /// Removed nodes that links may still lead to. They route, but are never answers or new links.
     pub removed: NodeSet,
     /// Nodes whose neighbours are too close together for codes to tell apart.
-    pub tight: NodeSet,
+    pub dense: NodeSet,
     /// Some of the nodes that are unlike all the rest. No walk leads from the rest to these, or from one of them to
     /// the next, so walks for other such vectors start from them too.
     pub outliers: Vec<u32>,
@@ -35,8 +35,15 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(m: usize) -> Self {
-        let (removed, tight, outliers) = Default::default();
-        Self { base: Rows::new(2 * m), upper: Vec::new(), root: None, tree: Tree::default(), removed, tight, outliers }
+        Self {
+            base: Rows::new(2 * m),
+            upper: Vec::new(),
+            root: None,
+            tree: Tree::default(),
+            removed: NodeSet::default(),
+            dense: NodeSet::default(),
+            outliers: Vec::new(),
+        }
     }
 
     pub fn m(&self) -> usize {
@@ -84,9 +91,9 @@ impl Graph {
 
     /// The layer on which a walk starts, at or above `level` if the graph is that tall, and the nodes it starts from:
     /// all of a small layer if `wide`, or else the entry point alone.
-    pub fn entrances(&self, level: usize, wide: bool) -> (usize, &[u32]) {
+    pub fn entry_points(&self, level: usize, wide: bool) -> (usize, &[u32]) {
         let mut above = self.upper.iter().enumerate().skip(level.saturating_sub(1));
-        match (above.find(|(_, layer)| wide && layer.nodes.len() <= ENTRANCES), self.upper.last()) {
+        match (above.find(|(_, layer)| wide && layer.nodes.len() <= MOST_ENTRY_POINTS), self.upper.last()) {
             (Some((at, layer)), _) => (at + 1, &layer.nodes),
             (None, Some(top)) => (self.upper.len(), &top.nodes[..1]),
             (None, None) => (0, self.root.as_slice()),
@@ -124,17 +131,19 @@ impl Graph {
             self.set_links(node, 0, &[]);
             self.upper.iter_mut().for_each(|layer| layer.remove(node));
             self.removed.remove(node);
-            self.tight.remove(node);
+            self.dense.remove(node);
         }
         self.upper.retain(|layer| !layer.nodes.is_empty());
     }
 
     /// The same graph with room for `m` links per layer.
     pub fn widened(&self, m: usize) -> Result<Graph> {
-        let (tree, removed, tight) = (self.tree.clone(), self.removed.clone(), self.tight.clone());
+        let tree = self.tree.clone();
+        let removed = self.removed.clone();
+        let dense = self.dense.clone();
         let base = Rows::zeroed(2 * m, self.slots())?;
         let mut wide =
-            Graph { base, upper: Vec::new(), root: self.root, tree, removed, tight, outliers: self.outliers.clone() };
+            Graph { base, upper: Vec::new(), root: self.root, tree, removed, dense, outliers: self.outliers.clone() };
         for node in 0..self.slots() as u32 {
             let level = self.level(node);
             wide.raise(node, level);

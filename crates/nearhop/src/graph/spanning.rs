@@ -8,7 +8,7 @@ const ANCESTORS: usize = 256;
 impl Graph {
     /// Gives a new node the first of `near` that has room as its parent, or else a node at or below `otherwise`.
     /// Links it to the parent; the link back is the caller's to make.
-    pub fn adopt(&mut self, node: u32, near: &[u32], otherwise: u32) {
+    pub fn attach(&mut self, node: u32, near: &[u32], otherwise: u32) {
         let parent =
             near.iter().copied().find(|&near| self.has_room(near)).unwrap_or_else(|| self.room_below(otherwise));
         self.tree.set_parent(node, Some(parent));
@@ -16,7 +16,7 @@ impl Graph {
     }
 
     /// Marks a node as removed, and finds its children other parents.
-    pub fn retire(&mut self, node: u32) {
+    pub fn mark_removed(&mut self, node: u32) {
         self.removed.insert(node);
         self.outliers.retain(|&outlier| outlier != node);
         let mut above = self.tree.parent(node);
@@ -44,7 +44,7 @@ impl Graph {
     pub fn keep_tree_links(&self, node: u32, layer: usize, candidates: &[u32], chosen: &mut Vec<u32>) {
         for &link in candidates {
             if layer == 0 && !chosen.contains(&link) && self.tree.joins(node, link) {
-                self.squeeze_in(node, link, chosen);
+                self.insert_link(node, link, chosen);
             }
         }
     }
@@ -52,12 +52,12 @@ impl Graph {
     fn force_link(&mut self, from: u32, to: u32) {
         if !self.row(from, 0).contains(&to) {
             let mut links = self.links(from, 0).to_vec();
-            self.squeeze_in(from, to, &mut links);
+            self.insert_link(from, to, &mut links);
             self.set_links(from, 0, &links);
         }
     }
 
-    fn squeeze_in(&self, node: u32, link: u32, links: &mut Vec<u32>) {
+    fn insert_link(&self, node: u32, link: u32, links: &mut Vec<u32>) {
         if links.len() < self.capacity(0) {
             links.push(link);
         } else if let Some(spare) = links.iter_mut().rfind(|other| !self.tree.joins(node, **other)) {

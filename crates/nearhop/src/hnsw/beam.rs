@@ -13,6 +13,8 @@ const REJECTED: u64 = 2;
 const NUDGE: f32 = 1e-37;
 /// Nodes scored at a time in a scan, while the next are fetched.
 const PART: usize = 32;
+/// A small first part gives the rest a bound to beat.
+const FIRST_PART: usize = 8;
 const EMPTY: Group = Group([f64::INFINITY; GROUP]);
 
 impl Entry {
@@ -82,7 +84,9 @@ impl Beam {
         self.groups.resize(width.least.div_ceil(GROUP), EMPTY);
         self.width = width;
         self.bound = f32::INFINITY;
-        (self.len, self.admitted, self.cursor) = (0, 0, 0);
+        self.len = 0;
+        self.admitted = 0;
+        self.cursor = 0;
         self.open = None;
     }
 
@@ -106,13 +110,13 @@ impl Beam {
     /// Offers `nodes`, none of which it has seen. `score` takes some of them and those that come next.
     pub fn offer_all(&mut self, nodes: &[u32], admit: Admit, mut score: impl FnMut(&[u32], &[u32], &mut Vec<f32>)) {
         let mut distances = std::mem::take(&mut self.distances);
-        // A small first part gives the rest a bound to beat.
-        let (mut part, mut rest) = nodes.split_at(nodes.len().min(8));
+        let (mut part, mut rest) = nodes.split_at(nodes.len().min(FIRST_PART));
         while !part.is_empty() {
             let (next, after) = rest.split_at(rest.len().min(PART));
             score(part, next, &mut distances);
             self.offer(part, &distances, admit);
-            (part, rest) = (next, after);
+            part = next;
+            rest = after;
         }
         self.distances = distances;
     }
@@ -139,7 +143,8 @@ impl Beam {
         if self.is_full() && changed != usize::MAX {
             self.narrow();
         }
-        (self.cursor, self.open) = (self.cursor.min(changed), None);
+        self.cursor = self.cursor.min(changed);
+        self.open = None;
     }
 
     /// Drops the entries that its width no longer covers, and tightens the bound.
@@ -178,7 +183,8 @@ impl Beam {
     pub fn unexpanded(&mut self) -> impl Iterator<Item = usize> + use<> {
         let known = self.open.map(|mask| (self.cursor, mask));
         let (group, mask) = known.unwrap_or_else(|| simd::first_even(&self.groups, self.len, self.cursor));
-        (self.cursor, self.open) = (group, Some(mask));
+        self.cursor = group;
+        self.open = Some(mask);
         simd::ones(mask).map(move |at| group * GROUP + at)
     }
 

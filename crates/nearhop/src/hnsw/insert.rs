@@ -1,7 +1,7 @@
 //! Insertion (algorithm 1 of the paper), for a round of nodes at a time.
 //!
 //! 1. [`Linker::search`]: each newcomer walks the unchanged graph and chooses its links.
-//! 2. [`Newcomer::place`]: their rows are written.
+//! 2. [`NewNode::place`]: their rows are written.
 //! 3. [`Linker::link_back`]: each node that was chosen takes the links back to them, and prunes if it overflows.
 //!
 //! Steps 1 and 3 only read, so they run on all threads and beside searches, and no result depends on timing.
@@ -15,8 +15,8 @@ use super::beam::{Beam, Width};
 use super::relinks::Relinks;
 use super::select::Selector;
 use super::space::Space;
-use super::walk::{Course, OwnNode, interleave};
-use crate::base::{Crew, Result, Rule};
+use super::walk::{OwnNode, WalkPlan, interleave};
+use crate::base::{Result, Rule, Workers};
 use crate::graph::{Graph, MAX_LEVEL};
 
 /// How many of its nearest nodes a newcomer tries as its parent.
@@ -39,50 +39,53 @@ pub struct Linker<'a, S> {
 }
 
 /// A node and the links that it has chosen.
-pub struct Newcomer {
+pub struct NewNode {
     node: u32,
     /// A row for each of its layers.
     links: Vec<Vec<u32>>,
     nearest: Vec<u32>,
-    tight: bool,
+    dense: bool,
     outlier: bool,
 }
 
 impl<S: Space> Linker<'_, S> {
     /// Chooses links for `nodes`, which have the given `levels`.
-    pub fn search(&self, crew: &Crew, nodes: &[u32], levels: &[usize]) -> Result<Vec<Newcomer>> {
-        let share = crew.share(nodes.len(), 4, 16);
+    pub fn search(&self, workers: &Workers, nodes: &[u32], levels: &[usize]) -> Result<Vec<NewNode>> {
+        let share = workers.task_size(nodes.len(), 4, 16);
         let tasks = (0..nodes.len()).step_by(share).map(|start| start..nodes.len().min(start + share));
-        Ok(crew.try_map(tasks, |part| self.search_part(nodes, levels, part))?.into_iter().flatten().collect())
+        Ok(workers.try_map(tasks, |part| self.search_part(nodes, levels, part))?.into_iter().flatten().collect())
     }
 
-    fn search_part(&self, nodes: &[u32], levels: &[usize], part: Range<usize>) -> Vec<Newcomer> {
+    fn search_part(&self, nodes: &[u32], levels: &[usize], part: Range<usize>) -> Vec<NewNode> {
         let Self { graph, space, rule, ef } = *self;
         let present = |node| !graph.removed.contains(node);
         let admit = (!graph.removed.is_empty()).then_some(&present as _);
         let tuned = rule == Rule::Tuned;
-        let course = Course {
+        let plan = WalkPlan {
             graph,
             width: Width::fixed(ef),
             level: 0,
             upper_ef: 1,
             admit,
             tuned,
-            hasty: tuned,
+            stops_early: tuned,
             own: OwnNode::None,
             from_outliers: false,
         };
-        let (mut selector, mut candidates) = (Selector::new(space, rule), Beam::default());
+        let mut selector = Selector::new(space, rule);
+        let mut candidates = Beam::default();
         let mut probes = space.probes(&nodes[part.clone()]);
-        let mut newcomers: Vec<_> = part.clone().map(|at| Newcomer::new(nodes[at], levels[at])).collect();
+        let mut new_nodes: Vec<_> = part.clone().map(|at| NewNode::new(nodes[at], levels[at])).collect();
 
         interleave(part.len(), |walk, job, first| {
-            let (at, probe, newcomer) = (part.start + job, &mut probes[job], &mut newcomers[job]);
-            let course = Course { level: levels[at], from_outliers: newcomer.outlier, ..course };
+            let at = part.start + job;
+            let probe = &mut probes[job];
+            let new_node = &mut new_nodes[job];
+            let plan = WalkPlan { level: levels[at], from_outliers: new_node.outlier, ..plan };
             if first {
-                walk.start(&course, space, probe);
+                walk.start(&plan, space, probe);
             }
-            if walk.step(&course, space, probe) {
+            if walk.step(&plan, space, probe) {
                 return true;
             }
             // No link leads to the earlier members of the round yet, so they are offered directly.
@@ -92,32 +95,32 @@ impl<S: Space> Linker<'_, S> {
             };
             candidates.copy_from(&walk.beam);
             space.offer_all(probe, &earlier(walk.layer), admit, &mut candidates);
-            if space.sharpen(probe, &candidates, graph.m()) {
-                newcomer.tight = true;
-                newcomer.outlier = space.is_outlier(probe);
-                walk.again(&Course { from_outliers: newcomer.outlier, ..course });
+            if space.make_exact_if_coarse(probe, &candidates, graph.m()) {
+                new_node.dense = true;
+                new_node.outlier = space.is_outlier(probe);
+                walk.restart_layer(&WalkPlan { from_outliers: new_node.outlier, ..plan });
                 return true;
             }
-            newcomer.links[walk.layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
+            new_node.links[walk.layer] = selector.select(candidates.nearest(), graph.m(), new_node.dense);
             if walk.layer > 0 {
-                walk.enter(&course, walk.layer - 1);
+                walk.enter(&plan, walk.layer - 1);
                 return true;
             }
-            newcomer.nearest = candidates.nearest().take(PARENTS_TRIED).map(|(node, _)| node).collect();
+            new_node.nearest = candidates.nearest().take(PARENTS_TRIED).map(|(node, _)| node).collect();
             for new_layer in graph.upper.len() + 1..=levels[at] {
                 candidates.reset(Width::fixed(ef));
                 space.offer_all(probe, &earlier(new_layer), None, &mut candidates);
-                newcomer.links[new_layer] = selector.select(candidates.nearest(), graph.m(), newcomer.tight);
+                new_node.links[new_layer] = selector.select(candidates.nearest(), graph.m(), new_node.dense);
             }
             false
         });
-        newcomers
+        new_nodes
     }
 
-    /// The rows that change when every link of the placed `newcomers` is made both ways.
-    pub fn link_back(&self, crew: &Crew, newcomers: &[Newcomer]) -> Vec<Relinks> {
+    /// The rows that change when every link of the placed `new_nodes` is made both ways.
+    pub fn link_back(&self, workers: &Workers, new_nodes: &[NewNode]) -> Vec<Relinks> {
         let mut back_links = Vec::new();
-        for (source, Newcomer { node, links, .. }) in newcomers.iter().enumerate() {
+        for (source, NewNode { node, links, .. }) in new_nodes.iter().enumerate() {
             for layer in 0..links.len() {
                 let targets = self.graph.links(*node, layer).iter();
                 back_links.extend(targets.map(|&target| BackLink::new(layer, target, source)));
@@ -125,25 +128,28 @@ impl<S: Space> Linker<'_, S> {
         }
         back_links.sort_unstable();
         let by_row: Vec<_> = back_links.chunk_by(|a, b| a.row() == b.row()).collect();
-        crew.map(by_row.chunks(crew.share(by_row.len(), 64, 512)), |rows| self.link_back_part(newcomers, rows))
+        workers
+            .map(by_row.chunks(workers.task_size(by_row.len(), 64, 512)), |rows| self.link_back_part(new_nodes, rows))
     }
 
-    fn link_back_part(&self, newcomers: &[Newcomer], rows: &[&[BackLink]]) -> Relinks {
-        let (graph, mut selector) = (self.graph, Selector::new(self.space, self.rule));
-        let (mut relinks, mut links) = (Relinks::default(), Vec::new());
+    fn link_back_part(&self, new_nodes: &[NewNode], rows: &[&[BackLink]]) -> Relinks {
+        let graph = self.graph;
+        let mut selector = Selector::new(self.space, self.rule);
+        let mut relinks = Relinks::default();
+        let mut links = Vec::new();
         for (at, back_links) in rows.iter().enumerate() {
             if let Some((layer, ahead)) = rows.get(at + 4).map(|ahead| ahead[0].row()) {
                 graph.prefetch(ahead, layer);
             }
             let (layer, node) = back_links[0].row();
-            let sources = back_links.iter().map(|link| &newcomers[link.source()]);
+            let sources = back_links.iter().map(|link| &new_nodes[link.source()]);
             links.clear();
             links.extend(graph.links(node, layer).iter().copied().chain(sources.clone().map(|source| source.node)));
-            if layer == 0 && sources.clone().any(|source| source.tight) {
-                relinks.tight.push(node);
+            if layer == 0 && sources.clone().any(|source| source.dense) {
+                relinks.dense.push(node);
             }
             if links.len() > graph.capacity(layer) {
-                let exact = graph.tight.contains(node) || sources.clone().any(|source| source.tight);
+                let exact = graph.dense.contains(node) || sources.clone().any(|source| source.dense);
                 let spare = if self.rule == Rule::Tuned { graph.capacity(layer) / SPARE_PARTS } else { 0 };
                 let mut pruned = selector.reselect(node, &links, graph.capacity(layer) - spare, exact);
                 graph.keep_tree_links(node, layer, &links, &mut pruned);
@@ -156,27 +162,27 @@ impl<S: Space> Linker<'_, S> {
     }
 }
 
-impl Newcomer {
+impl NewNode {
     fn new(node: u32, level: usize) -> Self {
-        Self { node, links: vec![Vec::new(); level + 1], nearest: Vec::new(), tight: false, outlier: false }
+        Self { node, links: vec![Vec::new(); level + 1], nearest: Vec::new(), dense: false, outlier: false }
     }
 
     /// Writes the rows of a round, and with `spanning` ties each node into the tree.
-    pub fn place(round: &[Newcomer], graph: &mut Graph, spanning: bool) {
+    pub fn place(round: &[NewNode], graph: &mut Graph, spanning: bool) {
         // The latest node has no children yet, so it can always be a parent.
         let mut latest = None;
-        for Newcomer { node, links, nearest, tight, outlier } in round {
+        for NewNode { node, links, nearest, dense, outlier } in round {
             graph.raise(*node, links.len() - 1);
             links.iter().enumerate().for_each(|(layer, links)| graph.set_links(*node, layer, links));
-            if *tight {
-                graph.tight.insert(*node);
+            if *dense {
+                graph.dense.insert(*node);
             }
             if *outlier {
                 graph.note_outlier(*node);
             }
             match latest.or(nearest.first().copied()).or(graph.root) {
                 None => graph.root = Some(*node),
-                Some(otherwise) if spanning => graph.adopt(*node, nearest, otherwise),
+                Some(otherwise) if spanning => graph.attach(*node, nearest, otherwise),
                 Some(_) => {}
             }
             latest = Some(*node);

@@ -11,7 +11,7 @@ mod visited;
 mod walk;
 
 pub use beam::{Beam, Width};
-pub use insert::{Linker, Newcomer, draw_level};
+pub use insert::{Linker, NewNode, draw_level};
 pub use repair::Sweep;
 pub use space::Space;
-pub use walk::{Course, OwnNode, interleave};
+pub use walk::{OwnNode, WalkPlan, interleave};

@@ -16,23 +16,23 @@ pub struct Patience {
     /// The nearest entries, whose improvement keeps the walk going.
     watched: usize,
     /// The first position that may not be expanded yet.
-    reach: usize,
+    depth_limit: usize,
 }
 
 impl Patience {
     pub fn new(ef: usize, m: usize) -> Self {
         let watched = m.max(ef / WATCHED_PARTS);
-        Self { watched, reach: watched * 3 / 2 }
+        Self { watched, depth_limit: watched * 3 / 2 }
     }
 
     /// For a walk that expands its whole beam.
     pub fn endless(ef: usize) -> Self {
-        Self { watched: ef, reach: ef }
+        Self { watched: ef, depth_limit: ef }
     }
 
     #[inline]
-    pub fn reach(&self) -> usize {
-        self.reach
+    pub fn depth_limit(&self) -> usize {
+        self.depth_limit
     }
 
     /// Runs `offer`, which gives the beam the neighbours of the node at position `depth`.
@@ -41,19 +41,19 @@ impl Patience {
         let before = beam.node_past(self.watched - 1);
         offer(beam);
         let improved = before.is_none() | (before != beam.node_past(self.watched - 1));
-        self.reach = self.reach.max(usize::from(improved) * FACTOR * depth);
+        self.depth_limit = self.depth_limit.max(usize::from(improved) * FACTOR * depth);
     }
 
-    /// Called when all within reach is expanded. A cliff among the distances means that a tight group, such as rows
-    /// at the centre of the data, may be crowding out the watch. Then the whole beam comes into reach, and this is true.
-    pub fn renew(&mut self, beam: &Beam) -> bool {
+    /// Called when all above the limit is expanded. A cliff among the distances means that a dense group, such as rows
+    /// at the centre of the data, may be filling the watched places. Then the limit is lifted, and this is true.
+    pub fn lift_if_uneven(&mut self, beam: &Beam) -> bool {
         let len = beam.admitted() + beam.rejected();
-        if self.reach >= beam.admitted() {
+        if self.depth_limit >= beam.admitted() {
             return false;
         }
         let spread = |from: usize| beam.distance(len - 1) - beam.distance(from);
         let uneven = !EVEN.contains(&(spread(len / (2 * WATCHED_PARTS)) / spread(len / 2)));
-        self.reach = if uneven { beam.admitted() } else { self.reach };
+        self.depth_limit = if uneven { beam.admitted() } else { self.depth_limit };
         uneven
     }
 }

@@ -6,7 +6,7 @@ pub struct Relinks {
     /// Each row's node, layer, and end in `links`.
     rows: Vec<(u32, usize, usize)>,
     links: Vec<u32>,
-    pub(super) tight: Vec<u32>,
+    pub(super) dense: Vec<u32>,
 }
 
 impl Relinks {
@@ -24,8 +24,8 @@ impl Relinks {
             graph.set_links(node, layer, &self.links[start..end]);
             start = end;
         }
-        for &node in &self.tight {
-            graph.tight.insert(node);
+        for &node in &self.dense {
+            graph.dense.insert(node);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::insert::Linker;
 use super::relinks::Relinks;
 use super::select::Selector;
 use super::space::Space;
-use crate::base::Crew;
+use crate::base::Workers;
 use crate::graph::Graph;
 
 /// Rows swept per removal. At most two in this many slots hold a removed node.
@@ -41,7 +41,8 @@ impl Sweep {
     /// The next slots to repair, at most `most`, if any are owed.
     pub fn next(&mut self, slots: usize, most: usize) -> Option<Range<usize>> {
         if self.due.is_empty() {
-            (self.due, self.cursor) = (std::mem::take(&mut self.waiting), 0);
+            self.due = std::mem::take(&mut self.waiting);
+            self.cursor = 0;
         }
         if self.due.is_empty() {
             self.credit = 0;
@@ -51,7 +52,8 @@ impl Sweep {
 
     /// Records that `swept` is repaired, and at the end of a lap frees what is due.
     pub fn advance(&mut self, swept: Range<usize>, graph: &mut Graph) {
-        (self.cursor, self.credit) = (swept.end, self.credit - swept.len());
+        self.cursor = swept.end;
+        self.credit = self.credit - swept.len();
         if self.cursor == graph.slots() {
             graph.release(&self.due);
             self.free.append(&mut self.due);
@@ -70,10 +72,11 @@ impl Sweep {
 
 impl<S: Space> Linker<'_, S> {
     /// The rows among `slots` that lead to removed nodes, with those links replaced.
-    pub fn repair(&self, crew: &Crew, slots: Range<usize>) -> Vec<Relinks> {
-        let share = crew.share(slots.len(), 128, 512);
-        crew.map(slots.clone().step_by(share), |start| {
-            let (mut selector, mut relinks) = (Selector::new(self.space, self.rule), Relinks::default());
+    pub fn repair(&self, workers: &Workers, slots: Range<usize>) -> Vec<Relinks> {
+        let share = workers.task_size(slots.len(), 128, 512);
+        workers.map(slots.clone().step_by(share), |start| {
+            let mut selector = Selector::new(self.space, self.rule);
+            let mut relinks = Relinks::default();
             for node in (start..slots.end.min(start + share)).map(|node| node as u32) {
                 for layer in 0..=self.graph.level(node) {
                     if self.graph.links(node, layer).iter().any(|&link| self.graph.removed.contains(link)) {
@@ -100,7 +103,7 @@ impl<S: Space> Linker<'_, S> {
         candidates.dedup();
         // A stand-in seldom covers all that the lost link did. With one more, recall stays that of a fresh build.
         let limit = (old.len() + 1).min(graph.capacity(layer));
-        for link in selector.reselect(node, &candidates, graph.capacity(layer), graph.tight.contains(node)) {
+        for link in selector.reselect(node, &candidates, graph.capacity(layer), graph.dense.contains(node)) {
             if links.len() < limit && !links.contains(&link) {
                 links.push(link);
             }

@@ -38,8 +38,16 @@ pub struct Selector<'a, S: Space> {
 
 impl<'a, S: Space> Selector<'a, S> {
     pub fn new(space: &'a S, rule: Rule) -> Self {
-        let (kept, nodes, distances, between, own, ranking) = Default::default();
-        Self { space, rule, kept, nodes, distances, between, own, ranking }
+        Self {
+            space,
+            rule,
+            kept: Vec::new(),
+            nodes: Vec::new(),
+            distances: Vec::new(),
+            between: Vec::new(),
+            own: S::Probe::default(),
+            ranking: Vec::new(),
+        }
     }
 
     /// Up to `limit` links among `candidates`, which come nearest first.
@@ -80,7 +88,7 @@ impl<'a, S: Space> Selector<'a, S> {
                 }
                 kept += 1;
                 if kept < limit {
-                    self.space.aim(&mut self.kept[kept - 1].0, self.nodes[kept - 1], exact);
+                    self.space.point_at(&mut self.kept[kept - 1].0, self.nodes[kept - 1], exact);
                     self.drop_covered(kept - 1, kept, Some(window));
                 }
             }
@@ -96,7 +104,7 @@ impl<'a, S: Space> Selector<'a, S> {
 
     /// Up to `limit` links for `node` among `candidates`, which come in any order.
     pub fn reselect(&mut self, node: u32, candidates: &[u32], limit: usize, exact: bool) -> Vec<u32> {
-        self.space.aim(&mut self.own, node, exact);
+        self.space.point_at(&mut self.own, node, exact);
         self.space.fetcher(&self.own).fetch_all(candidates);
         self.space.score(&mut self.own, candidates, &[], &mut self.between);
         // Non-negative floats order as their bits do.
@@ -116,7 +124,8 @@ impl<'a, S: Space> Selector<'a, S> {
     /// A new link's slack is settled on the `window` of candidates that it came with.
     fn drop_covered(&mut self, link: usize, first: usize, window: Option<usize>) {
         let (probe, slack) = &mut self.kept[link];
-        let (nodes, distances) = (&mut self.nodes[first..], &mut self.distances[first..]);
+        let nodes = &mut self.nodes[first..];
+        let distances = &mut self.distances[first..];
         self.space.score(probe, nodes, &[], &mut self.between);
         if let Some(window) = window {
             let most = (HUB_SHARE * window as f32) as usize;

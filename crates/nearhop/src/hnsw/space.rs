@@ -22,10 +22,10 @@ pub trait Space: Sync {
     fn probes(&self, nodes: &[u32]) -> Vec<Self::Probe>;
 
     /// Points a probe at a node as cheaply as possible, or for exact distances.
-    fn aim(&self, probe: &mut Self::Probe, node: u32, exact: bool);
+    fn point_at(&self, probe: &mut Self::Probe, node: u32, exact: bool);
 
     /// If the probe's estimates are too coarse to find the nearest `k` in `beam`, makes them exact and returns true.
-    fn sharpen(&self, probe: &mut Self::Probe, beam: &Beam, k: usize) -> bool;
+    fn make_exact_if_coarse(&self, probe: &mut Self::Probe, beam: &Beam, k: usize) -> bool;
 
     /// Whether the probe is so unlike the nodes that it has had to turn to exact distances.
     fn is_outlier(&self, probe: &Self::Probe) -> bool;

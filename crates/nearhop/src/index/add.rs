@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 use super::handle::Index;
 use super::round::ROUND_ROWS;
 use super::write::Writer;
-use crate::base::{Crew, Error, Key, MAX_VECTORS, Progress, Result, require};
+use crate::base::{Error, Key, MAX_VECTORS, Progress, Result, Workers, require};
 use crate::codes::Codes;
 use crate::memory::Rows;
 use crate::state::Purpose;
@@ -51,7 +51,7 @@ impl Index {
     /// ```
     pub fn add_with(&self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
         let count = self.metric.check_rows(vectors, self.dim)?;
-        let mut writer = Writer::new(self, Crew::new(options.threads)?.reporting(options.progress, count))?;
+        let mut writer = Writer::new(self, Workers::new(options.threads)?.reporting(options.progress, count))?;
         let rules = writer.turn.read().history.key_rules;
         let mut rows: Vec<usize> = (0..count).collect();
         let keys = if let Some(keys) = options.keys {
@@ -93,7 +93,8 @@ impl Index {
         self.shared.read().history.key_rules.check_kind(&keys)?;
         other.check_mapped()?;
         keys.shuffle(&mut self.shared.read().random(Purpose::Order));
-        let (total, rows) = (keys.len(), MERGE_VALUES / self.dim);
+        let total = keys.len();
+        let rows = MERGE_VALUES / self.dim;
         for (part, before) in keys.chunks(rows).zip((0..).step_by(rows)) {
             let state = other.shared.read();
             let (keys, nodes): (Vec<Key>, Vec<u32>) =
@@ -133,16 +134,16 @@ impl Writer<'_, '_> {
             if !keep_order {
                 self.order_by_region(vectors, wave)?;
             }
-            self.turn.read().populate(wave.len(), &self.crew)?;
+            self.turn.read().populate(wave.len(), &self.workers)?;
             self.add_wave(vectors, keys, wave)?;
         }
         self.keep_fitted(&[], &[])?;
         if self.turn.read().is_stale() {
             self.calibrate(false)?;
         }
-        self.crew.advance(overridden);
+        self.workers.advance(overridden);
         // The work is done, so it is too late to stop it.
-        self.crew.pulse().or(Ok(()))
+        self.workers.report().or(Ok(()))
     }
 
     /// Rows that are linked one after another then find most of what they read in cache, and end up close in memory.
@@ -151,26 +152,27 @@ impl Writer<'_, '_> {
         let Some(Codes { codec, .. }) = state.codes.as_ref().filter(|_| rows.len() > *ROUND_ROWS.end()) else {
             return Ok(());
         };
-        let (dim, lines) = (state.settings.dim, codec.shape.lines);
+        let dim = state.settings.dim;
+        let lines = codec.shape.lines;
         let mut codes = Rows::zeroed(lines, rows.len())?;
-        self.crew.try_map(rows.chunks(64).zip(codes.all_mut().chunks_mut(64 * lines)), |(rows, codes)| {
+        self.workers.try_map(rows.chunks(64).zip(codes.all_mut().chunks_mut(64 * lines)), |(rows, codes)| {
             let mut values = rows.iter().map(|&row| &vectors[row * dim..][..dim]).collect::<Vec<_>>().concat();
             codec.metric.prepare(&mut values, dim);
             codec.encode(&values, codes);
         })?;
         let ordered: Vec<usize> =
-            codec.order_by_region(codes.all(), &self.crew)?.iter().map(|&at| rows[at as usize]).collect();
+            codec.order_by_region(codes.all(), &self.workers)?.iter().map(|&at| rows[at as usize]).collect();
         rows.copy_from_slice(&ordered);
         Ok(())
     }
 
     fn add_wave(&mut self, vectors: &[f32], keys: &[Key], mut rows: &[usize]) -> Result<()> {
         while !rows.is_empty() {
-            self.crew.pulse()?;
+            self.workers.report()?;
             let round;
             (round, rows) = rows.split_at(self.turn.read().round_size().min(rows.len()));
             self.add_round(vectors, keys, round)?;
-            self.crew.advance(round.len());
+            self.workers.advance(round.len());
             self.sweep();
         }
         Ok(())

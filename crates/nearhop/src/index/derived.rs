@@ -40,7 +40,7 @@ impl Index {
             let starts: Vec<_> = nodes.iter().map(|&node| Own::Start(node)).collect();
             state.vectors.intact().map(|()| (queries, starts))
         };
-        options.run(|crew| {
+        options.run(|workers| {
             let mut work = Work::default();
             let depth = match options.effort.or(self.recall) {
                 Effort::Ef(ef) => Depth::Fixed(ef),
@@ -48,7 +48,7 @@ impl Index {
                     let (queries, own) = gather(&state.sample(part_rows, &mut state.random(Purpose::Evaluation)))?;
                     // Each row is sure to find itself, which must not count.
                     let recall = 1.0 - (1.0 - recall) * k as f64 / (k + 1) as f64;
-                    depth_for_sample(self, Batch { queries: &queries, own: &own, ..batch }, recall, crew, &mut work)?
+                    depth_for_sample(self, Batch { queries: &queries, own: &own, ..batch }, recall, workers, &mut work)?
                 }
                 _ => Depth::Exact,
             };
@@ -60,7 +60,7 @@ impl Index {
                 let (queries, own) = gather(&part.iter().map(|&(_, (_, node))| node).collect::<Vec<_>>())?;
                 let batch = Batch { queries: &queries, own: &own, ..batch };
                 for ((row, (own, _)), found) in
-                    part.iter().zip(self.find(&batch, &batch.rows(), depth, crew, &mut work)?)
+                    part.iter().zip(self.find(&batch, &batch.rows(), depth, workers, &mut work)?)
                 {
                     rows[*row] = found.row.into_iter().filter(|(_, key)| key != own).take(k).collect();
                 }

@@ -2,7 +2,7 @@
 
 use super::handle::Index;
 use super::write::Writer;
-use crate::base::{Crew, Result, require};
+use crate::base::{Result, Workers, require};
 use crate::recall::{self, Evaluation, MOST_TUNING_QUERIES, STORED_QUERIES, TestQueries};
 use crate::search::{Depth, Effort, Method, Planner, Search};
 use crate::state::Purpose;
@@ -17,13 +17,14 @@ impl Index {
     pub fn tune(&self, queries: &[f32], k: usize) -> Result<()> {
         let count = self.metric.check_rows(queries, self.dim)?;
         require!(count > 0 && k > 0, "tuning needs at least one query, and a k of at least 1");
-        let mut writer = Writer::new(self, Crew::new(None)?)?;
+        let mut writer = Writer::new(self, Workers::new(None)?)?;
         let mut random = writer.turn.read().random(Purpose::Calibration);
         let rows = rand::seq::index::sample(&mut random, count, count.min(MOST_TUNING_QUERIES));
         let kept = rows.iter().flat_map(|row| &queries[row * self.dim..][..self.dim]).copied().collect();
         {
             let mut state = writer.turn.write();
-            (state.tuning, state.calibration.tuned_k) = (kept, Some(k.min(MOST_TUNED_K)));
+            state.tuning = kept;
+            state.calibration.tuned_k = Some(k.min(MOST_TUNED_K));
         }
         writer.calibrate(false)
     }
@@ -60,7 +61,7 @@ impl Index {
 impl Writer<'_, '_> {
     /// Measures the index, roughly if `provisional`. Earlier audits were of an index too unlike it to count.
     pub fn calibrate(&mut self, provisional: bool) -> Result<()> {
-        let calibration = recall::calibrate(self.index, &self.turn.read(), provisional, &self.crew)?;
+        let calibration = recall::calibrate(self.index, &self.turn.read(), provisional, &self.workers)?;
         self.turn.write().calibration = calibration;
         self.index.auditor.forget();
         Ok(())

@@ -13,14 +13,14 @@ pub struct Notes {
 impl Notes {
     /// Ends a step that changed keys: takes out of the graph those of `nodes` that are left without one.
     pub fn retire(&mut self, state: &mut State, nodes: &[u32]) {
-        state.stamp += 1;
+        state.version += 1;
         if state.keys.len() == 0 {
             return self.clear(state);
         }
         for &node in nodes {
             if !state.keys.live().contains(node) && !state.graph.removed.contains(node) {
                 self.forget(state, node);
-                state.graph.retire(node);
+                state.graph.mark_removed(node);
                 state.history.removed += 1;
                 self.sweep.note_removal(node);
             }
@@ -39,7 +39,8 @@ impl Notes {
     /// An index without keys starts afresh, keeping only what its user told it.
     fn clear(&mut self, state: &mut State) {
         let old = std::mem::replace(state, State::new(state.settings.clone()));
-        (state.tuning, state.metadata) = (old.tuning, old.metadata);
+        state.tuning = old.tuning;
+        state.metadata = old.metadata;
         state.history = History { key_rules: old.history.key_rules, ..History::default() };
         state.calibration = Calibration { tuned_k: old.calibration.tuned_k, ..Calibration::default() };
         *self = Notes::default();

@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 
 use super::write::Writer;
 use crate::base::{Key, Result, Storage};
-use crate::hnsw::{Newcomer, draw_level};
+use crate::hnsw::{NewNode, draw_level};
 use crate::memory::Line;
 use crate::simd;
 use crate::state::{Purpose, State};
 use crate::store::Copies;
 
 /// A round adds at most one node for this many in the graph, since its members cannot walk through each other...
-const NODES_PER_NEWCOMER: usize = 32;
+const NODES_PER_NEW_NODE: usize = 32;
 /// ...within these limits, and this many values. Larger rounds keep more threads busy, and hold up searches longer.
 pub const ROUND_ROWS: RangeInclusive<usize> = 32..=1024;
 const ROUND_VALUES: usize = 1 << 19;
@@ -22,7 +22,7 @@ struct Encoded {
     vectors: Vec<u32>,
     hashes: Vec<u32>,
     codes: Vec<Line>,
-    strangers: usize,
+    misfits: usize,
     /// For each row, the squared norm of what storage lost, and that of the row.
     losses: Vec<(f32, f32)>,
 }
@@ -32,15 +32,17 @@ impl Writer<'_, '_> {
     pub fn make_room(&mut self, rows: usize) -> Result<()> {
         let state = self.turn.read();
         if self.turn.copies.is_none() {
-            let (nodes, mut copies) = (state.keys.live().to_vec(), Copies::default());
+            let nodes = state.keys.live().to_vec();
+            let mut copies = Copies::default();
             let hash =
                 |nodes: &[u32]| nodes.iter().map(|&node| copies.hash(state.vectors.row(node))).collect::<Vec<_>>();
-            let hashes = self.crew.try_map(nodes.chunks(4096), hash)?;
+            let hashes = self.workers.try_map(nodes.chunks(4096), hash)?;
             hashes.into_iter().flatten().zip(nodes).for_each(|(hash, node)| copies.insert(hash, node));
             self.turn.copies = Some(copies);
         }
         self.turn.copies.get_or_insert_default().reserve(rows);
-        let (table, slots) = (state.keys.grown_table(rows), state.graph.slots() + rows);
+        let table = state.keys.grown_table(rows);
+        let slots = state.graph.slots() + rows;
         drop(state);
         let mut state = self.turn.write();
         state.keys.install(table);
@@ -49,8 +51,9 @@ impl Writer<'_, '_> {
 
     /// Searches see none of the round's keys until the last step, and then all of them.
     pub fn add_round(&mut self, vectors: &[f32], keys: &[Key], rows: &[usize]) -> Result<()> {
-        let (state, copies) = (self.turn.read(), self.turn.copies.get_or_insert_default() as &Copies);
-        let encoded = self.crew.map(rows.chunks(64), |rows| encode(&state, copies, vectors, rows));
+        let state = self.turn.read();
+        let copies = self.turn.copies.get_or_insert_default() as &Copies;
+        let encoded = self.workers.map(rows.chunks(64), |rows| encode(&state, copies, vectors, rows));
         let mut random = state.random(Purpose::Levels);
         drop(state);
         let (homes, nodes) = self.store(&encoded)?;
@@ -58,18 +61,18 @@ impl Writer<'_, '_> {
         let state = self.turn.read();
         let level = |_| if state.settings.design.single_layer { 0 } else { draw_level(&mut random, state.graph.m()) };
         let levels: Vec<usize> = nodes.iter().map(level).collect();
-        let newcomers = state.linker(&state.geometry()).search(&self.crew, &nodes, &levels);
+        let new_nodes = state.linker(&state.geometry()).search(&self.workers, &nodes, &levels);
         // Nothing leads to the new nodes yet, so a caller who stops here loses only their slots' contents.
-        let newcomers = newcomers.inspect_err(|_| {
+        let new_nodes = new_nodes.inspect_err(|_| {
             nodes.iter().for_each(|&node| self.turn.forget(&state, node));
             self.turn.sweep.give_back(&nodes);
         })?;
         let spanning = state.is_tuned();
         drop(state);
-        Newcomer::place(&newcomers, &mut self.turn.write().graph, spanning);
+        NewNode::place(&new_nodes, &mut self.turn.write().graph, spanning);
 
         let state = self.turn.read();
-        let relinks = state.linker(&state.geometry()).link_back(&self.crew, &newcomers);
+        let relinks = state.linker(&state.geometry()).link_back(&self.workers, &new_nodes);
         drop(state);
 
         let mut state = self.turn.write();
@@ -88,7 +91,9 @@ impl Writer<'_, '_> {
     fn store(&mut self, encoded: &[Encoded]) -> Result<(Vec<u32>, Vec<u32>)> {
         let state = &mut *self.turn.write();
         let notes = &mut *self.turn;
-        let (copies, mut homes, mut fresh) = (notes.copies.get_or_insert_default(), Vec::new(), Vec::new());
+        let copies = notes.copies.get_or_insert_default();
+        let mut homes = Vec::new();
+        let mut fresh = Vec::new();
         for part in encoded {
             let rows = bytemuck::cast_slice::<_, u8>(&part.vectors).chunks_exact(state.vectors.rows.width());
             for (at, (row, &hash)) in rows.zip(&part.hashes).enumerate() {
@@ -108,7 +113,7 @@ impl Writer<'_, '_> {
             }
             // Rows that the last fit was made for are not news.
             if state.history.added >= state.history.fitted_at {
-                state.history.strangers += part.strangers as u64;
+                state.history.misfits += part.misfits as u64;
             }
             for &(lost, norm) in &part.losses {
                 state.history.absolute_loss += f64::from(lost);
@@ -121,15 +126,19 @@ impl Writer<'_, '_> {
 
 impl State {
     pub fn round_size(&self) -> usize {
-        let size = (self.nodes() / NODES_PER_NEWCOMER).min(ROUND_VALUES / self.settings.dim);
+        let size = (self.nodes() / NODES_PER_NEW_NODE).min(ROUND_VALUES / self.settings.dim);
         if self.settings.design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) }
     }
 }
 
 fn encode(state: &State, copies: &Copies, vectors: &[f32], rows: &[usize]) -> Encoded {
-    let (format, dim, mut scratch) = (state.vectors.format, state.settings.dim, Vec::new());
+    let format = state.vectors.format;
+    let dim = state.settings.dim;
+    let mut scratch = Vec::new();
     let mut stored = vec![0u32; rows.len() * format.row_bytes() / 4];
-    let (mut values, mut hashes, mut losses) = (Vec::with_capacity(rows.len() * dim), Vec::new(), Vec::new());
+    let mut values = Vec::with_capacity(rows.len() * dim);
+    let mut hashes = Vec::new();
+    let mut losses = Vec::new();
     for (&row, bytes) in rows.iter().zip(bytemuck::cast_slice_mut(&mut stored).chunks_exact_mut(format.row_bytes())) {
         let original = &vectors[row * dim..][..dim];
         format.encode(original, bytes);
@@ -142,6 +151,6 @@ fn encode(state: &State, copies: &Copies, vectors: &[f32], rows: &[usize]) -> En
     }
     let mut codes = vec![Line::ZERO; rows.len() * state.codes.as_ref().map_or(0, |codes| codes.rows.width())];
     state.settings.metric.prepare(&mut values, dim);
-    let strangers = state.codes.as_ref().map_or(0, |fitted| fitted.codec.encode(&values, &mut codes));
-    Encoded { vectors: stored, hashes, codes, strangers, losses }
+    let misfits = state.codes.as_ref().map_or(0, |fitted| fitted.codec.encode(&values, &mut codes));
+    Encoded { vectors: stored, hashes, codes, misfits, losses }
 }

@@ -1,7 +1,7 @@
 //! The public searches, and sharing their queries out among threads.
 
 use super::handle::Index;
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 use crate::filter::Selection;
 use crate::recall::Auditor;
 use crate::search::{
@@ -49,7 +49,7 @@ impl Index {
 
     fn search_under(&self, auditor: &Auditor, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
         let batch = Batch::new(queries, k, options, (self.dim, self.metric), self.len())?;
-        options.run(|crew| auditor.search(self, batch, options.effort.or(self.recall), crew))
+        options.run(|workers| auditor.search(self, batch, options.effort.or(self.recall), workers))
     }
 
     /// As [`Searcher::find`], for a batch with one filter.
@@ -58,15 +58,15 @@ impl Index {
         batch: &Batch,
         rows: &[usize],
         depth: Depth,
-        crew: &Crew,
+        workers: &Workers,
         work: &mut Work,
     ) -> Result<Vec<Found>> {
-        let parts = rows.chunks(share(crew, rows, depth));
+        let parts = rows.chunks(share(workers, rows, depth));
         let mut found =
-            joined(crew.try_map(parts, |rows| answer_from_graph(&self.shared.read(), batch, rows, depth))?, work)?;
+            joined(workers.try_map(parts, |rows| answer_from_graph(&self.shared.read(), batch, rows, depth))?, work)?;
         let left: Vec<usize> = rows.iter().zip(&found).filter(|(_, found)| found.exact).map(|(&row, _)| row).collect();
         if !left.is_empty() {
-            let scanned = self.shared.read_long(|state| answer_by_scan(state, batch, &left, crew, work))?;
+            let scanned = self.shared.read_long(|state| answer_by_scan(state, batch, &left, workers, work))?;
             found.iter_mut().filter(|found| found.exact).zip(scanned).for_each(|(found, row)| found.row = row);
         }
         Ok(found)
@@ -74,12 +74,20 @@ impl Index {
 }
 
 impl Searcher for Index {
-    fn find(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew, work: &mut Work) -> Result<Vec<Found>> {
+    fn find(
+        &self,
+        batch: &Batch,
+        rows: &[usize],
+        depth: Depth,
+        workers: &Workers,
+        work: &mut Work,
+    ) -> Result<Vec<Found>> {
         if !batch.has_filter_per_query() {
-            return self.find_alike(batch, rows, depth, crew, work);
+            return self.find_alike(batch, rows, depth, workers, work);
         }
-        let parts = crew.try_map(rows.chunks(share(crew, rows, depth)), |rows| {
-            let (alone, mut work) = (Crew::new(Some(1))?, Work::default());
+        let parts = workers.try_map(rows.chunks(share(workers, rows, depth)), |rows| {
+            let alone = Workers::new(Some(1))?;
+            let mut work = Work::default();
             let mut found = Vec::new();
             for &row in rows {
                 found.append(&mut self.find_alike(&batch.for_row(row), &[row], depth, &alone, &mut work)?);
@@ -116,9 +124,9 @@ impl Searcher for Index {
 }
 
 /// How many of `rows` make a task.
-fn share(crew: &Crew, rows: &[usize], depth: Depth) -> usize {
+fn share(workers: &Workers, rows: &[usize], depth: Depth) -> usize {
     let beam = depth.beam().unwrap_or(0).max(PART);
-    crew.share(rows.len(), LEAST_PLACES.div_ceil(beam), PART)
+    workers.task_size(rows.len(), LEAST_PLACES.div_ceil(beam), PART)
 }
 
 fn joined(parts: Vec<Result<(Vec<Found>, Work)>>, work: &mut Work) -> Result<Vec<Found>> {

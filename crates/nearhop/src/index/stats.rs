@@ -174,13 +174,14 @@ impl Index {
     /// A copy of the graph.
     pub fn topology(&self) -> Result<Topology> {
         self.settled(|state| {
-            let (graph, numbers) = (&state.graph, state.numbering());
+            let graph = &state.graph;
+            let numbers = state.numbering();
             let renumber = |nodes: &[u32]| nodes.iter().map(|&node| numbers[node as usize]).collect::<Vec<_>>();
             let node = |node| TopologyNode {
                 keys: state.keys.of(node).cloned().collect(),
                 links: (0..=graph.level(node)).map(|layer| renumber(graph.links(node, layer))).collect(),
             };
-            let entry = renumber(graph.entrances(0, false).1).pop();
+            let entry = renumber(graph.entry_points(0, false).1).pop();
             Ok(Topology { m: graph.m(), entry, nodes: state.keys.live().iter().map(node).collect() })
         })
     }

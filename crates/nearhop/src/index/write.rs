@@ -3,7 +3,7 @@
 use super::handle::Index;
 use super::lock::Turn;
 use super::notes::Notes;
-use crate::base::{Crew, Key, Result};
+use crate::base::{Key, Result, Workers};
 use crate::hnsw::Linker;
 use crate::state::{Geometry, State};
 use crate::store::Format;
@@ -15,7 +15,7 @@ const REPAIR_STEP: usize = 8192;
 pub struct Writer<'a, 'p> {
     pub index: &'a Index,
     pub turn: Turn<'a, State, Notes>,
-    pub crew: Crew<'p>,
+    pub workers: Workers<'p>,
 }
 
 impl State {
@@ -30,7 +30,7 @@ impl Index {
     ///
     /// The graph is repaired and the space reused as removals go on; there is nothing to rebuild.
     pub fn remove(&self, keys: &[Key]) -> Result<usize> {
-        let mut writer = Writer::new(self, Crew::new(None)?)?;
+        let mut writer = Writer::new(self, Workers::new(None)?)?;
         writer.turn.read().history.key_rules.check_kind(keys)?;
         let before = writer.turn.read().keys.len();
         if keys.iter().any(|key| self.contains(key)) {
@@ -43,21 +43,22 @@ impl Index {
 impl Index {
     /// Reads a state with no write under way and no removed node left in it. Searches go on meanwhile.
     pub(crate) fn settled<R>(&self, read: impl FnOnce(&State) -> Result<R>) -> Result<R> {
-        let mut writer = Writer::new(self, Crew::new(None)?)?;
+        let mut writer = Writer::new(self, Workers::new(None)?)?;
         writer.sweep_clean();
         read(&writer.turn.read())
     }
 }
 
 impl<'a, 'p> Writer<'a, 'p> {
-    pub fn new(index: &'a Index, crew: Crew<'p>) -> Result<Self> {
-        Ok(Self { index, turn: index.shared.turn()?, crew })
+    pub fn new(index: &'a Index, workers: Workers<'p>) -> Result<Self> {
+        Ok(Self { index, turn: index.shared.turn()?, workers })
     }
 
     /// Brings mapped vectors into memory, where they can be changed, in rows that can also hold `incoming`.
     pub fn own_vectors(&mut self, incoming: &[f32]) -> Result<()> {
         let state = self.turn.read();
-        let (old, slots) = (state.vectors.format, state.graph.slots());
+        let old = state.vectors.format;
+        let slots = state.graph.slots();
         let format = Format { narrow: (old.narrow || slots == 0) && old.could_narrow(incoming), ..old };
         if state.vectors.mapped.is_some() || format.narrow != old.narrow {
             let vectors = state.vectors.copied(slots, format)?;
@@ -91,7 +92,7 @@ impl<'a, 'p> Writer<'a, 'p> {
         loop {
             let state = self.turn.read();
             let Some(slots) = self.turn.sweep.next(state.graph.slots(), REPAIR_STEP) else { return };
-            let relinks = state.linker(&state.geometry()).repair(&self.crew, slots.clone());
+            let relinks = state.linker(&state.geometry()).repair(&self.workers, slots.clone());
             drop(state);
             let mut state = self.turn.write();
             relinks.iter().for_each(|relinks| relinks.apply(&mut state.graph));

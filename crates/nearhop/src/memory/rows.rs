@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use memmap2::MmapMut;
 
 use super::line::Line;
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 
 /// Tables from this size up get pages of their own, which can be huge and can grow without a copy.
 const HUGE_PAGE: usize = 2 << 20;
@@ -50,7 +50,8 @@ impl<T: Pod> Rows<T> {
 
     /// Makes room for `rows` rows. Pages that are never written cost no memory.
     pub fn reserve(&mut self, rows: usize) -> Result<()> {
-        let (needed, held) = (rows * self.width * size_of::<T>(), self.memory.bytes().len());
+        let needed = rows * self.width * size_of::<T>();
+        let held = self.memory.bytes().len();
         let grown = if needed > held { self.memory.grow(needed.max(held + held / 2)) } else { Ok(()) };
         self.start = NonNull::from(self.memory.bytes()).cast();
         Ok(grown?)
@@ -58,15 +59,15 @@ impl<T: Pod> Rows<T> {
 
     /// Has the system provide the pages for `more` rows, within the room that is reserved. All threads share that work,
     /// which the first write to each page would otherwise do alone.
-    pub fn populate(&self, more: usize, crew: &Crew) -> Result<()> {
+    pub fn populate(&self, more: usize, workers: &Workers) -> Result<()> {
         #[cfg(target_os = "linux")]
         if let Memory::Pages(pages) = &self.memory {
             let end = pages.len().min(self.bytes() + more * self.width * size_of::<T>());
             // Only a hint: an old kernel refuses it.
             let populate = |page| pages.advise_range(memmap2::Advice::PopulateWrite, page * HUGE_PAGE, HUGE_PAGE);
-            crew.try_map(self.bytes().div_ceil(HUGE_PAGE)..end / HUGE_PAGE, populate)?;
+            workers.try_map(self.bytes().div_ceil(HUGE_PAGE)..end / HUGE_PAGE, populate)?;
         }
-        let _ = (more, crew);
+        let _ = (more, workers);
         Ok(())
     }
 

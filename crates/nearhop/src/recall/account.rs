@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 
 use super::audit::{Answered, Call};
 use super::evidence::{Evidence, Goal, Plan};
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 use crate::search::{Batch, Depth, Searcher, Work};
 
 /// The queries that are audited together, before the plan is looked at again.
@@ -26,7 +26,7 @@ pub struct Account {
 }
 
 /// What an account has answered so far.
-pub struct Tally {
+pub struct Totals {
     pub queries: u64,
     pub audited: u64,
     /// The estimated misses, in whole rows, and their standard error.
@@ -39,11 +39,11 @@ impl Account {
         self.queries.load(Relaxed)
     }
 
-    pub fn tally(&self, goal: Goal) -> Tally {
+    pub fn totals(&self, goal: Goal) -> Totals {
         let mut evidence = Evidence::clone(&self.evidence.load());
         evidence.serve(self.served.load(Relaxed), f32::from_bits(self.level.load(Relaxed)));
         let (missed, error) = evidence.served_misses(goal);
-        Tally { queries: self.queries(), audited: evidence.audited, missed, error }
+        Totals { queries: self.queries(), audited: evidence.audited, missed, error }
     }
 
     /// None before the first audit.
@@ -113,14 +113,14 @@ pub fn depth_for_sample(
     searcher: &impl Searcher,
     sample: Batch,
     recall: f64,
-    crew: &Crew,
+    workers: &Workers,
     work: &mut Work,
 ) -> Result<Depth> {
     let (Some(_), Some(goal)) = (searcher.share_kept(&sample)?, Goal::new(sample.k, recall)) else {
         return Ok(Depth::Exact);
     };
     let account = Account::default();
-    let mut call = Call::new(searcher, Batch { sharing: WAVE, ..sample }, crew);
+    let mut call = Call::new(searcher, Batch { sharing: WAVE, ..sample }, workers);
     let mut plan = account.plan(&call, goal);
     for rows in sample.rows().chunks(WAVE) {
         let mut wave = call.answer(rows, plan.level)?;

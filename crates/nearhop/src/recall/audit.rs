@@ -3,7 +3,7 @@
 use super::evidence::{Audit, Plan};
 use super::ladder::{Ladder, RUNGS, TOP};
 use super::trial::recall_of;
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 use crate::search::{Batch, Depth, Found, Searcher, Work};
 
 /// An audit's beam has at least this many places beyond the first k.
@@ -19,7 +19,7 @@ const WORTH_A_SCAN: f64 = 16.0;
 pub struct Call<'a, 'p, S> {
     pub searcher: &'a S,
     pub batch: Batch<'a>,
-    pub crew: &'a Crew<'p>,
+    pub workers: &'a Workers<'p>,
     pub work: Work,
     /// Audit only what cannot be answered otherwise, so that what is timed is the search itself.
     pub sparing: bool,
@@ -36,8 +36,8 @@ pub struct Answered {
 }
 
 impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
-    pub fn new(searcher: &'a S, batch: Batch<'a>, crew: &'a Crew<'p>) -> Self {
-        Self { searcher, batch, crew, work: Work::default(), sparing: false }
+    pub fn new(searcher: &'a S, batch: Batch<'a>, workers: &'a Workers<'p>) -> Self {
+        Self { searcher, batch, workers, work: Work::default(), sparing: false }
     }
 
     pub fn ladder(&self) -> Ladder {
@@ -51,7 +51,7 @@ impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
         }
         let sharing = if self.batch.has_filter_per_query() { 1 } else { sharing };
         let batch = Batch { sharing, ..self.batch };
-        self.searcher.find(&batch, rows, depth, self.crew, &mut self.work)
+        self.searcher.find(&batch, rows, depth, self.workers, &mut self.work)
     }
 
     /// The first answers to `rows`.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use serde::Serialize;
 
-use super::account::Tally;
+use super::account::Totals;
 use super::audit::Call;
 use super::evidence::{Goal, Plan};
 use super::stream::Stream;
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 use crate::search::{Batch, Depth, Effort, Found, Neighbours, Searcher};
 
 /// What the audit has seen of the searches that had a recall target.
@@ -48,8 +48,14 @@ struct Class {
 
 impl Auditor {
     /// Answers a batch. An `effort` of [`Effort::Target`] must have been spelled out.
-    pub fn search(&self, searcher: &impl Searcher, batch: Batch, effort: Effort, crew: &Crew) -> Result<Neighbours> {
-        let mut call = Call::new(searcher, batch, crew);
+    pub fn search(
+        &self,
+        searcher: &impl Searcher,
+        batch: Batch,
+        effort: Effort,
+        workers: &Workers,
+    ) -> Result<Neighbours> {
+        let mut call = Call::new(searcher, batch, workers);
         let found = self.answer(&mut call, &batch.rows(), effort)?;
         Ok(Neighbours::from_rows(found.into_iter().map(|found| found.row), batch.k, call.work))
     }
@@ -62,7 +68,7 @@ impl Auditor {
         }
         let recall = match effort {
             Effort::Recall(recall) => recall,
-            Effort::Ef(ef) => return call.searcher.find(&batch, rows, Depth::Fixed(ef), call.crew, &mut call.work),
+            Effort::Ef(ef) => return call.searcher.find(&batch, rows, Depth::Fixed(ef), call.workers, &mut call.work),
             Effort::Exact | Effort::Target => 1.0,
         };
         if !batch.has_filter_per_query() {
@@ -89,7 +95,7 @@ impl Auditor {
         recall: f64,
     ) -> Result<Vec<Found>> {
         let (Some(class), Some(goal)) = (class, Goal::new(call.batch.k, recall)) else {
-            return call.searcher.find(&call.batch, rows, Depth::Exact, call.crew, &mut call.work);
+            return call.searcher.find(&call.batch, rows, Depth::Exact, call.workers, &mut call.work);
         };
         let streams = self.streams.load();
         let created;
@@ -121,12 +127,13 @@ impl Auditor {
 
     /// None before any audit.
     pub fn observed(&self) -> Option<ObservedRecall> {
-        let tallies: Vec<Tally> = self.streams.load().iter().flat_map(|(_, stream)| stream.tallies()).collect();
-        let queries: u64 = tallies.iter().map(|tally| tally.queries).sum();
-        let audited: u64 = tallies.iter().map(|tally| tally.audited).sum();
-        let recall = 1.0 - tallies.iter().map(|tally| tally.missed).sum::<f64>() / queries as f64;
-        let margin = 1.96 * tallies.iter().map(|tally| tally.error.powi(2)).sum::<f64>().sqrt() / queries as f64;
-        let (low, high) = ((recall - margin).max(0.0), (recall + margin).min(1.0));
+        let all_totals: Vec<Totals> = self.streams.load().iter().flat_map(|(_, stream)| stream.all_totals()).collect();
+        let queries: u64 = all_totals.iter().map(|totals| totals.queries).sum();
+        let audited: u64 = all_totals.iter().map(|totals| totals.audited).sum();
+        let recall = 1.0 - all_totals.iter().map(|totals| totals.missed).sum::<f64>() / queries as f64;
+        let margin = 1.96 * all_totals.iter().map(|totals| totals.error.powi(2)).sum::<f64>().sqrt() / queries as f64;
+        let low = (recall - margin).max(0.0);
+        let high = (recall + margin).min(1.0);
         (audited > 0).then_some(ObservedRecall { recall, low, high, queries, audited })
     }
 }

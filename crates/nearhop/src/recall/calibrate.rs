@@ -3,7 +3,7 @@
 use rand::Rng;
 
 use super::trial::{TestQueries, Trial, mean_and_error};
-use crate::base::{Crew, MAX_EF, Metric, Result, Settings, Storage};
+use crate::base::{MAX_EF, Metric, Result, Settings, Storage, Workers};
 use crate::search::{Batch, Depth, Planner, Searcher, Work};
 use crate::state::{Calibration, Curve, Point, Purpose, State};
 
@@ -19,7 +19,7 @@ const BUDGET_PER_NODE: f64 = 200.0;
 
 /// Measures an index on the queries given to `tune`, or else on stored vectors: few of them if `provisional`.
 /// `searcher` must search this very `state`.
-pub fn calibrate(searcher: &impl Searcher, state: &State, provisional: bool, crew: &Crew) -> Result<Calibration> {
+pub fn calibrate(searcher: &impl Searcher, state: &State, provisional: bool, workers: &Workers) -> Result<Calibration> {
     let nodes = state.nodes();
     let tuned_k = state.calibration.tuned_k;
     if nodes < Calibration::LEAST_NODES {
@@ -40,13 +40,13 @@ pub fn calibrate(searcher: &impl Searcher, state: &State, provisional: bool, cre
     let count = tests.vectors.len() / dim;
     let k = ks.last().copied().unwrap_or(1);
     let batch = Batch { queries: &tests.vectors, dim, k, filter: None, own: &[], sharing: count };
-    let trial = Trial::new(searcher, &batch, &tests.keys, metric, crew)?;
+    let trial = Trial::new(searcher, &batch, &tests.keys, metric, workers)?;
     let own = trial.own();
     let curve = |&k: &usize| {
         // A query says more about a larger k, and costs more.
         let queries = ((count as f64 / (k as f64 / 10.0).max(1.0).sqrt()) as usize).max(count.min(LEAST_QUERIES / 2));
         let batch = Batch { queries: &tests.vectors[..queries * dim], k, own: &own, ..batch };
-        curve(searcher, state, &batch, &trial, crew)
+        curve(searcher, state, &batch, &trial, workers)
     };
     let curves = ks.iter().map(curve).collect::<Result<_>>()?;
     let storage_recall = (storage != Storage::F32).then(|| storage_recall(state, &batch, &trial, &mut random));
@@ -55,7 +55,7 @@ pub fn calibrate(searcher: &impl Searcher, state: &State, provisional: bool, cre
 }
 
 /// Walks for a batch with ever wider beams. A query that has found everything is not walked again.
-fn curve(searcher: &impl Searcher, state: &State, batch: &Batch, trial: &Trial, crew: &Crew) -> Result<Curve> {
+fn curve(searcher: &impl Searcher, state: &State, batch: &Batch, trial: &Trial, workers: &Workers) -> Result<Curve> {
     let k = batch.k;
     let planner = Planner::unfiltered(state, k);
     let mut recalls = vec![0.0; batch.len()];
@@ -65,7 +65,7 @@ fn curve(searcher: &impl Searcher, state: &State, batch: &Batch, trial: &Trial, 
     let mut ef = k;
     while ef <= MAX_EF && !open.is_empty() {
         let mut work = Work::default();
-        for (&row, found) in open.iter().zip(searcher.find(batch, &open, Depth::Fixed(ef), crew, &mut work)?) {
+        for (&row, found) in open.iter().zip(searcher.find(batch, &open, Depth::Fixed(ef), workers, &mut work)?) {
             recalls[row] = trial.recall(row, k, &found.row);
         }
         let (recall, error) = mean_and_error(&recalls, k);
@@ -85,7 +85,8 @@ fn curve(searcher: &impl Searcher, state: &State, batch: &Batch, trial: &Trial, 
 /// The originals are gone, so this disturbs true distances by as much as the measured rounding error does, and counts
 /// how many of the ten nearest stay among the ten nearest.
 fn storage_recall(state: &State, batch: &Batch, trial: &Trial, random: &mut impl Rng) -> f64 {
-    let (metric, history) = (state.settings.metric, state.history);
+    let metric = state.settings.metric;
+    let history = state.history;
     let loss = if metric == Metric::Cosine { history.relative_loss } else { history.absolute_loss };
     let error = (loss / history.added.max(1) as f64 / state.settings.dim as f64).sqrt() as f32;
     let recalls = (0..batch.len()).map(|row| {

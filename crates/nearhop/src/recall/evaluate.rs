@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::audit::Call;
 use super::auditor::Auditor;
 use super::trial::{TestQueries, Trial, mean_and_error};
-use crate::base::{Crew, Result, Settings, require};
+use crate::base::{Result, Settings, Workers, require};
 use crate::search::{Batch, Effort, Search, Searcher, Work};
 
 /// The audit sees this many queries before any is measured, so that its first, slow answers are not.
@@ -62,13 +62,13 @@ pub fn evaluate(
     require!(len > 0, "an empty index has no recall to evaluate");
     require!(batch.len() > 0, "there are no queries to evaluate");
     require!(tests.keys.is_empty() || !batch.has_filter_per_query(), "a filter for each query needs the queries");
-    options.run(|crew| {
-        let trial = Trial::new(searcher, &batch, &tests.keys, settings.metric, crew)?;
+    options.run(|workers| {
+        let trial = Trial::new(searcher, &batch, &tests.keys, settings.metric, workers)?;
         let own = trial.own();
         let batch = Batch { own: &own, sharing: 1, ..batch };
         let effort = options.effort.or(settings.recall);
         let auditor = Auditor::default();
-        let mut call = Call::new(searcher, batch, crew);
+        let mut call = Call::new(searcher, batch, workers);
         if let Effort::Recall(recall) = effort {
             let rows: Vec<usize> = (0..batch.len()).cycle().take(WARM_UP).collect();
             for rows in rows.chunks(WARM_UP / 8) {
@@ -82,13 +82,13 @@ pub fn evaluate(
             }
         }
 
-        let alone = Crew::new(Some(1))?;
+        let alone = Workers::new(Some(1))?;
         let mut call = Call { sparing: true, ..Call::new(searcher, batch, &alone) };
         let mut seconds = Vec::new();
         let mut recalls = Vec::new();
         let mut exact = true;
         for row in 0..batch.len() {
-            crew.pulse()?;
+            workers.report()?;
             let start = Instant::now();
             let found = auditor.answer(&mut call, &[row], effort)?.swap_remove(0);
             seconds.push(start.elapsed().as_secs_f64());

@@ -130,7 +130,8 @@ impl Evidence {
 
     /// Counts queries that were answered at `level` without an audit.
     pub fn serve(&mut self, queries: u64, level: f32) {
-        let (rung, share) = (level as usize, f64::from(level.fract()));
+        let rung = level as usize;
+        let share = f64::from(level.fract());
         self.served[rung] += queries as f64 * (1.0 - share);
         self.served[TOP.min(rung + 1)] += queries as f64 * share;
     }
@@ -152,7 +153,8 @@ impl Evidence {
         };
         let gradual = |&below: &usize| self.missed[below] <= STEEPEST * self.missed[rung];
         let level = rung.checked_sub(1).filter(gradual).map_or(rung as f32, |below| {
-            let (high, low) = (self.risk(below, goal), self.risk(rung, goal));
+            let high = self.risk(below, goal);
+            let low = self.risk(rung, goal);
             below as f32 + ((high - goal.allowed) / (high - low)).clamp(0.0, 1.0)
         });
         let imprecision = (CONFIDENCE - MARGIN) * self.error(rung, goal) / goal.tolerance;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 
-use super::account::{Account, Tally};
+use super::account::{Account, Totals};
 use super::audit::{Answered, Call};
 use super::evidence::{Goal, Plan};
 use super::traffic::{Part, Signs, Traffic, WINDOW, signs};
@@ -50,8 +50,8 @@ impl Stream {
         self.traffic.load().expected().audited_plan(goal)
     }
 
-    pub fn tallies(&self) -> Vec<Tally> {
-        self.traffic.load().all().map(|account| account.tally(self.goal)).collect()
+    pub fn all_totals(&self) -> Vec<Totals> {
+        self.traffic.load().all().map(|account| account.totals(self.goal)).collect()
     }
 
     /// Searches as the latest queries needed, sees what kind each query is, and then gives each what its kind needs.

@@ -39,7 +39,8 @@ const WINDOWS_PER_NEW_KIND: u64 = 1024;
 
 pub fn signs(found: &Found) -> Signs {
     let distance = |entry: Option<&(f32, _)>| entry.map_or(0.0, |entry| entry.0);
-    let (first, last) = (distance(found.row.first()), distance(found.row.last()));
+    let first = distance(found.row.first());
+    let last = distance(found.row.last());
     let size = last.abs().max(f32::MIN_POSITIVE);
     [size.ln(), (last - first) / (size + first.abs()), found.placement[0], found.placement[1]]
 }

@@ -2,7 +2,7 @@
 
 use rand_pcg::Pcg64;
 
-use crate::base::{Crew, Key, Metric, Result};
+use crate::base::{Key, Metric, Result, Workers};
 use crate::search::{Batch, Depth, Own, Row, Searcher, Work};
 use crate::simd;
 use crate::state::State;
@@ -45,11 +45,17 @@ pub struct Trial {
 
 impl Trial {
     /// Finds the true answers to a batch. `keys` are those of [`TestQueries`].
-    pub fn new(searcher: &impl Searcher, batch: &Batch, keys: &[Key], metric: Metric, crew: &Crew) -> Result<Self> {
+    pub fn new(
+        searcher: &impl Searcher,
+        batch: &Batch,
+        keys: &[Key],
+        metric: Metric,
+        workers: &Workers,
+    ) -> Result<Self> {
         let own: Vec<Own> = keys.chunks(1).map(Own::Hidden).collect();
         let k = batch.k + if keys.is_empty() { 0 } else { MOST_NEAR_COPIES };
         let deeper = Batch { k, own: &own, ..*batch };
-        let found = searcher.find(&deeper, &batch.rows(), Depth::Exact, crew, &mut Work::default())?;
+        let found = searcher.find(&deeper, &batch.rows(), Depth::Exact, workers, &mut Work::default())?;
         let mut truth: Vec<Row> = found.into_iter().map(|found| found.row).collect();
         let hide = |(row, (key, truth)): (usize, (&Key, &mut Row))| {
             let limit = near_copy_limit(metric, batch.query(row), truth);

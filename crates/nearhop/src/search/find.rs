@@ -6,10 +6,10 @@ use super::request::{Batch, Depth, Own};
 use super::rerank::rerank;
 use super::rows::{Found, Row, Work, keep_nearest};
 use super::scan;
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 use crate::codes::Noise;
 use crate::filter::Selection;
-use crate::hnsw::{Beam, Course, OwnNode, Space, Width, interleave};
+use crate::hnsw::{Beam, OwnNode, Space, WalkPlan, Width, interleave};
 use crate::state::{Probe, State};
 
 /// A scan of codes has no walk to pay for, so its beam is this many times wider.
@@ -29,7 +29,7 @@ const PLACES_PER_UPPER_PLACE: usize = 16;
 /// A beam of at least this many may be in the wrong cluster if its ends are closer to each other than this share of
 /// the way to the query.
 const LEAST_CLUSTER: usize = 10;
-const TIGHT_CLUSTER: f32 = 0.3;
+const DENSE_CLUSTER: f32 = 0.3;
 
 /// Nodes with their exact distances, nearest first.
 type Nodes = Vec<(f32, u32)>;
@@ -82,13 +82,19 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
 }
 
 /// The true answers for a batch's `rows`, under its one filter.
-pub fn answer_by_scan(state: &State, batch: &Batch, rows: &[usize], crew: &Crew, work: &mut Work) -> Result<Vec<Row>> {
+pub fn answer_by_scan(
+    state: &State,
+    batch: &Batch,
+    rows: &[usize],
+    workers: &Workers,
+    work: &mut Work,
+) -> Result<Vec<Row>> {
     let selection = Selection::new(state, batch.filter)?;
     let nodes = selection.nodes();
     work.count(true, nodes.len() * rows.len());
     let queries = rows.iter().flat_map(|&row| batch.query(row)).copied().collect();
     let hidden: Vec<_> = rows.iter().map(|&row| hidden_nodes(state, batch.own(row))).collect();
-    let found = scan::scan(&state.geometry(), &nodes, queries, |at| batch.k + hidden[at].len(), crew)?;
+    let found = scan::scan(&state.geometry(), &nodes, queries, |at| batch.k + hidden[at].len(), workers)?;
     let row = |(mut nodes, hidden): (Nodes, &Vec<u32>)| {
         nodes.retain(|(_, node)| !hidden.contains(node));
         keyed(state, &selection, &nodes, batch.k)
@@ -131,20 +137,21 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// Walks for each probe, and gives up on a walk that computes more distances of either kind than its `budget`.
     fn walk(&self, probes: &mut [Probe], budget: Work, nearest: &mut [Option<Nodes>], work: &mut Work) {
-        let (state, geometry) = (self.state, self.state.geometry());
+        let state = self.state;
+        let geometry = self.state.geometry();
         let admits = |node| self.selection.admits(node);
         let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
         let deep = self.adaptive && self.ef >= DEEP_BEAM;
         let upper_ef = if deep { self.ef / PLACES_PER_UPPER_PLACE } else { 1 };
         let width = self.width();
-        let course = |(job, probe): (usize, &Probe)| Course {
+        let plan = |(job, probe): (usize, &Probe)| WalkPlan {
             graph: &state.graph,
             width: Width { origin: geometry.origin(probe), ..width },
             level: 0,
             upper_ef,
             admit,
             tuned: state.is_tuned(),
-            hasty: false,
+            stops_early: false,
             from_outliers: false,
             own: match self.own.get(job) {
                 Some(Own::Hidden(_)) => OwnNode::Hidden(&self.hidden[job]),
@@ -152,16 +159,17 @@ impl Finder<'_> {
                 _ => OwnNode::None,
             },
         };
-        let mut courses: Vec<Course> = probes.iter().enumerate().map(course).collect();
-        let entry_layer = state.graph.entrances(0, state.is_tuned()).0;
+        let mut plans: Vec<WalkPlan> = probes.iter().enumerate().map(plan).collect();
+        let entry_layer = state.graph.entry_points(0, state.is_tuned()).0;
 
         interleave(probes.len(), |walk, job, first| {
-            let (probe, course) = (&mut probes[job], &mut courses[job]);
+            let probe = &mut probes[job];
+            let plan = &mut plans[job];
             if first {
-                walk.start(course, &geometry, probe);
+                walk.start(plan, &geometry, probe);
             }
             let most = if probe.exact { budget.exact_distances } else { budget.code_scores } as usize;
-            if walk.scored <= most && walk.step(course, &geometry, probe) {
+            if walk.scored <= most && walk.step(plan, &geometry, probe) {
                 return true;
             }
             let scored = std::mem::take(&mut walk.scored);
@@ -170,22 +178,22 @@ impl Finder<'_> {
                 return false;
             }
             if walk.layer > 0 {
-                walk.enter(course, walk.layer - 1);
+                walk.enter(plan, walk.layer - 1);
                 return true;
             }
             let (nodes, noise) = self.rerank(probe, &walk.beam, work);
-            if course.level < entry_layer && !deep && self.may_be_in_wrong_cluster(noise, &walk.beam) {
+            if plan.level < entry_layer && !deep && self.may_be_in_wrong_cluster(noise, &walk.beam) {
                 // Greedy descent can miss a cluster that few links lead to. The full beam on every layer finds it.
-                course.level = entry_layer;
-                walk.start(course, &geometry, probe);
+                plan.level = entry_layer;
+                walk.start(plan, &geometry, probe);
             } else if nodes.is_none() {
                 probe.exact = true;
                 if scored as u64 > budget.exact_distances / 2 {
                     // The same walk on the vectors would cost about as much as a scan of them.
                     return false;
                 }
-                course.from_outliers = geometry.is_outlier(probe);
-                walk.again(course);
+                plan.from_outliers = geometry.is_outlier(probe);
+                walk.restart_layer(plan);
             } else {
                 nearest[job] = nodes;
             }
@@ -210,12 +218,13 @@ impl Finder<'_> {
         }
     }
 
-    /// Whether the walk ended in a tight group that the query is far outside of.
+    /// Whether the walk ended in a dense group that the query is far outside of.
     fn may_be_in_wrong_cluster(&self, noise: Option<Noise>, beam: &Beam) -> bool {
         let (Some(noise), Some(codes)) = (noise, &self.state.codes) else { return false };
         beam.admitted() >= LEAST_CLUSTER
             && !self.selection.is_filtered()
-            && codes.turn(beam.node(0), beam.node(beam.admitted() - 1)) < TIGHT_CLUSTER * noise.turn
+            && codes.cosine_distance(beam.node(0), beam.node(beam.admitted() - 1))
+                < DENSE_CLUSTER * noise.cosine_distance
     }
 
     /// Scores every admitted code for each probe that has no answer yet.

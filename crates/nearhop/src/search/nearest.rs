@@ -36,7 +36,8 @@ impl Nearest {
             _ => self.found.select_nth_unstable_by(self.k - 1, |a, b| a.0.total_cmp(&b.0)).1.0,
         };
         self.found.retain(|one| one.0 <= bound);
-        (self.bound, self.limit) = (bound, self.found.len() + self.found.len() / EAGER + 1);
+        self.bound = bound;
+        self.limit = self.found.len() + self.found.len() / EAGER + 1;
     }
 
     /// Nearest first.

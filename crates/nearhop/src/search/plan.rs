@@ -14,6 +14,11 @@ const ALWAYS_SCANNED: usize = 128;
 /// How much dearer a step is for asking the filter and for its longer beam.
 const FILTERED_WALK: f64 = 1.2;
 
+/// Before calibration, the descent is taken to cost as much as this many places of a beam.
+const DESCENT_PLACES: usize = 16;
+/// The most queries that share one reading of the vectors.
+const MOST_SHARING: usize = 1024;
+
 /// Reading a cache line that was prefetched from anywhere, and one that follows its neighbour.
 const SCATTERED_LINE: f64 = 5.0;
 const STREAMED_LINE: f64 = 4.0;
@@ -121,7 +126,7 @@ impl<'a> Planner<'a> {
 
     fn walk_cost(&self, ef: usize) -> f64 {
         self.state.calibration.cost(ef).unwrap_or_else(|| {
-            let scores = (self.state.graph.m() * (ef + 16)) as u64;
+            let scores = (self.state.graph.m() * (ef + DESCENT_PLACES)) as u64;
             let exact_distances = if self.state.codes.is_none() { scores } else { 0 };
             self.cost_of(Work { code_scores: scores, exact_distances })
         })
@@ -138,7 +143,7 @@ impl<'a> Planner<'a> {
             return testing + nodes * read;
         }
         let products = batch.next_multiple_of(crate::simd::PANEL) as f64 * (PAIR_TEST + BYTE_PRODUCT * dim);
-        let each = (read + ROUNDING * dim) / batch.min(1024) as f64 + products / batch as f64;
+        let each = (read + ROUNDING * dim) / batch.min(MOST_SHARING) as f64 + products / batch as f64;
         testing + nodes * each + UPKEEP * self.k as f64 * (nodes / self.k as f64).ln_1p()
     }
 

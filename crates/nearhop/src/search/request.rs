@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Crew, Key, Metric, Result, require, validate_recall};
+use crate::base::{Key, Metric, Result, Workers, require, validate_recall};
 use crate::filter::Filter;
 
 /// The most neighbours in one answer, which is 20 GB.
@@ -46,9 +46,9 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     /// Runs `search` on the threads that these options allow.
-    pub(crate) fn run<R>(&self, search: impl FnOnce(&Crew) -> Result<R>) -> Result<R> {
+    pub(crate) fn run<R>(&self, search: impl FnOnce(&Workers) -> Result<R>) -> Result<R> {
         let mut ask = |_, _| if self.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
-        search(&Crew::new(self.threads)?.reporting(Some(&mut ask), 0))
+        search(&Workers::new(self.threads)?.reporting(Some(&mut ask), 0))
     }
 
     /// Checks a search of `queries` queries among `len` keys. Returns `k`, cut to that size.

@@ -15,10 +15,12 @@ const ALWAYS_READ: usize = 16;
 const LEAST_READ: usize = 3;
 /// Doubtful candidates are read this many bytes at a time. More overlap their reads; fewer notice sooner when to stop.
 const GROUP_BYTES: usize = 12 << 10;
+const MOST_GROUP: usize = 8;
 /// The pages of up to this many candidates are looked up together, before any is read.
 const LOCATED: usize = 14;
-/// Reading costs less for shorter vectors, so the doubt grows by this each time that one is e-fold below 3 KiB.
+/// Reading costs less for shorter vectors, so the doubt grows by this each time that one is e-fold below so many bytes.
 const DOUBT_FOR_SHORT: f32 = 0.3;
+const LONG_ROW: f32 = 3072.0;
 
 pub struct Reranked {
     /// None if the codes are too coarse here, and the search must be repeated on exact distances.
@@ -38,21 +40,24 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, tho
         }
         return Reranked { nearest: Some(nearest), read: 0, noise: None };
     }
-    let (len, row_bytes) = (beam.admitted(), geometry.vectors.rows.width());
+    let len = beam.admitted();
+    let row_bytes = geometry.vectors.rows.width();
     let certain = len.min(k.max(LEAST_READ));
     let always = if thorough { len } else { certain + (len - certain) / ALWAYS_READ };
     let doubt = DOUBT
         + DOUBT_GROWTH * (len.max(k) as f32 / k as f32).ln()
-        + DOUBT_FOR_SHORT * (3072.0 / row_bytes as f32).ln().max(0.0);
+        + DOUBT_FOR_SHORT * (LONG_ROW / row_bytes as f32).ln().max(0.0);
     let mut candidates = (Vec::with_capacity(len), Vec::with_capacity(len));
     candidates.extend(beam.nearest());
     let (nodes, estimates): (Vec<u32>, Vec<f32>) = candidates;
-    let (mut errors, mut noise) = (Errors::default(), None);
-    let (mut next, mut distances) = (0..always, Vec::with_capacity(len));
+    let mut errors = Errors::default();
+    let mut noise = None;
+    let mut next = 0..always;
+    let mut distances = Vec::with_capacity(len);
 
     nodes.iter().take(LOCATED.min(2 * always)).for_each(|&node| geometry.vectors.fetcher().locate(node));
     while !next.is_empty() {
-        geometry.vectors.fetcher().fetch_all(&nodes[next.start..next.end.min(next.start + 8)]);
+        geometry.vectors.fetcher().fetch_all(&nodes[next.start..next.end.min(next.start + MOST_GROUP)]);
         geometry.distances(probe, &nodes[next.clone()], &mut distances);
         for (at, &distance) in next.clone().zip(&distances) {
             nearest.push(distance, nodes[at]);
@@ -65,7 +70,7 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, tho
             }
         }
         let cutoff = nearest.bound() - errors.mean + doubt * errors.sigma().max(noise.map_or(0.0, |noise| noise.sigma));
-        let doubtful = estimates[next.end..].iter().take(GROUP_BYTES.div_ceil(row_bytes).min(8));
+        let doubtful = estimates[next.end..].iter().take(GROUP_BYTES.div_ceil(row_bytes).min(MOST_GROUP));
         next = next.end..next.end + doubtful.take_while(|&&estimate| estimate <= cutoff).count();
     }
     Reranked { nearest: Some(nearest), read: next.end, noise }

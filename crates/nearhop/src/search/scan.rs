@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::nearest::Nearest;
-use crate::base::{Crew, Metric, Result, lock};
+use crate::base::{Metric, Result, Workers, lock};
 use crate::simd::{self, ByteRows, PANEL, Panel};
 use crate::state::Geometry;
 
@@ -17,18 +17,25 @@ pub const LEAST_BATCH: usize = 6;
 /// The bytes of rounded queries per pass over the vectors, and of rounded vectors per block. Both stay in cache.
 const QUERY_BYTES: usize = 1 << 19;
 const BLOCK_BYTES: usize = 1 << 15;
+const MOST_PASS_QUERIES: usize = 2048;
+const BLOCK_ROWS: std::ops::RangeInclusive<usize> = 16..=64;
+/// The vectors that a few queries pass over together, without rounding.
+const MOST_PLAIN_ROWS: usize = 1024;
+/// Testing a pair costs as much as this many products of bytes, and reading a vector as much as this many queries.
+const PAIR_PRODUCTS: usize = 64;
+const READING_QUERIES: usize = 32;
 /// The multiplications in one task, which is long enough to be worth a thread and short enough to interrupt.
 const TASK_PRODUCTS: usize = 1 << 27;
 /// Covers the float32 rounding in the bound and in the true distance.
 const SLACK: f32 = 1e-4;
 
 /// One query's answer so far. Its bound can be read without the lock.
-struct Tally {
+struct SharedNearest {
     nearest: Mutex<Nearest>,
     bound: AtomicU32,
 }
 
-impl Tally {
+impl SharedNearest {
     fn bound(&self) -> f32 {
         f32::from_bits(self.bound.load(Relaxed))
     }
@@ -49,67 +56,71 @@ pub fn scan(
     nodes: &[u32],
     mut queries: Vec<f32>,
     k: impl Fn(usize) -> usize,
-    crew: &Crew,
+    workers: &Workers,
 ) -> Result<Vec<Vec<(f32, u32)>>> {
     let dim = geometry.vectors.format.dim;
     geometry.metric.prepare(&mut queries, dim);
-    let tally = |row| Tally { nearest: Mutex::new(Nearest::new(k(row))), bound: f32::INFINITY.to_bits().into() };
-    let tallies: Vec<_> = (0..queries.len() / dim).map(tally).collect();
-    let per_pass = (QUERY_BYTES / dim).clamp(1, 2048).next_multiple_of(PANEL);
-    for (queries, tallies) in queries.chunks(per_pass * dim).zip(tallies.chunks(per_pass)) {
-        let block = (BLOCK_BYTES / dim).clamp(16, 64).next_multiple_of(4);
-        // A plain distance costs about as much as 32 products of bytes.
-        let tasks = nodes.chunks((TASK_PRODUCTS / (dim + 64) / (tallies.len() + 32)).max(1).next_multiple_of(block));
-        if tallies.len() < LEAST_BATCH {
-            crew.try_map(tasks, |nodes| scan_plainly(geometry, nodes, queries, tallies))?;
+    let answer =
+        |row| SharedNearest { nearest: Mutex::new(Nearest::new(k(row))), bound: f32::INFINITY.to_bits().into() };
+    let answers: Vec<_> = (0..queries.len() / dim).map(answer).collect();
+    let per_pass = (QUERY_BYTES / dim).clamp(1, MOST_PASS_QUERIES).next_multiple_of(PANEL);
+    for (queries, answers) in queries.chunks(per_pass * dim).zip(answers.chunks(per_pass)) {
+        let block = (BLOCK_BYTES / dim).clamp(*BLOCK_ROWS.start(), *BLOCK_ROWS.end()).next_multiple_of(4);
+        let products = (dim + PAIR_PRODUCTS) * (answers.len() + READING_QUERIES);
+        let tasks = nodes.chunks((TASK_PRODUCTS / products).max(1).next_multiple_of(block));
+        if answers.len() < LEAST_BATCH {
+            workers.try_map(tasks, |nodes| scan_plainly(geometry, nodes, queries, answers))?;
         } else {
-            let sieve = Sieve::new(geometry, queries, tallies);
-            crew.try_map(tasks, |nodes| nodes.chunks(block).for_each(|nodes| sieve.pass(nodes)))?;
+            let rounded = RoundedQueries::new(geometry, queries, answers);
+            workers.try_map(tasks, |nodes| nodes.chunks(block).for_each(|nodes| rounded.scan_block(nodes)))?;
         }
     }
-    Ok(tallies
+    Ok(answers
         .iter()
-        .map(|tally| std::mem::replace(&mut *lock(&tally.nearest), Nearest::new(0)).into_sorted())
+        .map(|answer| std::mem::replace(&mut *lock(&answer.nearest), Nearest::new(0)).into_sorted())
         .collect())
 }
 
-fn scan_plainly(geometry: &Geometry, nodes: &[u32], queries: &[f32], tallies: &[Tally]) {
-    let (vectors, mut scratch, mut distances) = (geometry.vectors, Vec::new(), Vec::new());
-    for nodes in nodes.chunks((QUERY_BYTES / vectors.rows.width()).min(1024)) {
-        for (query, tally) in queries.chunks_exact(vectors.format.dim).zip(tallies) {
+fn scan_plainly(geometry: &Geometry, nodes: &[u32], queries: &[f32], answers: &[SharedNearest]) {
+    let vectors = geometry.vectors;
+    let mut scratch = Vec::new();
+    let mut distances = Vec::new();
+    for nodes in nodes.chunks((QUERY_BYTES / vectors.rows.width()).min(MOST_PLAIN_ROWS)) {
+        for (query, answer) in queries.chunks_exact(vectors.format.dim).zip(answers) {
             vectors.distances(geometry.metric.searching(), query, nodes, &mut scratch, &mut distances);
-            distances.iter().zip(nodes).for_each(|(&distance, &node)| tally.offer(distance, node));
+            distances.iter().zip(nodes).for_each(|(&distance, &node)| answer.offer(distance, node));
         }
     }
 }
 
 /// A batch of queries, rounded. With `q` and `x` centred, a distance is `slope * (own(q) + own(x) - q·x)`.
-struct Sieve<'a> {
+struct RoundedQueries<'a> {
     geometry: &'a Geometry<'a>,
     queries: &'a [f32],
-    tallies: &'a [Tally],
+    answers: &'a [SharedNearest],
     centre: Vec<f32>,
     panels: Vec<Panel>,
     /// For each query: its own term, the length of its rounding error, and its length with that error.
     terms: Vec<[f32; 3]>,
 }
 
-impl<'a> Sieve<'a> {
-    fn new(geometry: &'a Geometry<'a>, queries: &'a [f32], tallies: &'a [Tally]) -> Self {
+impl<'a> RoundedQueries<'a> {
+    fn new(geometry: &'a Geometry<'a>, queries: &'a [f32], answers: &'a [SharedNearest]) -> Self {
         let dim = geometry.vectors.format.dim;
         // Distances do not depend on the origin, so it is put where rounding errors are smallest.
         let mut centre = vec![0.0; dim];
         for query in queries.chunks_exact(dim).filter(|_| geometry.metric != Metric::Ip) {
-            centre.iter_mut().zip(query).for_each(|(centre, value)| *centre += value / tallies.len() as f32);
+            centre.iter_mut().zip(query).for_each(|(centre, value)| *centre += value / answers.len() as f32);
         }
-        let mut sieve = Self { geometry, queries, tallies, centre, panels: Vec::new(), terms: Vec::new() };
-        let (mut panels, mut values) = (vec![Panel::new(dim); tallies.len().div_ceil(PANEL)], vec![0.0; dim]);
+        let mut rounded = Self { geometry, queries, answers, centre, panels: Vec::new(), terms: Vec::new() };
+        let mut panels = vec![Panel::new(dim); answers.len().div_ceil(PANEL)];
+        let mut values = vec![0.0; dim];
         for (at, query) in queries.chunks_exact(dim).enumerate() {
             let [own, length, error] =
-                sieve.round(query, 1.0, &mut values, |values| panels[at / PANEL].set(at % PANEL, values));
-            sieve.terms.push([own, error, length + error]);
+                rounded.round(query, 1.0, &mut values, |values| panels[at / PANEL].set(at % PANEL, values));
+            rounded.terms.push([own, error, length + error]);
         }
-        Self { panels, ..sieve }
+        Self { panels, ..rounded }
     }
 
     /// Centres a vector into `values` for `round`. Returns its own term, its length, and that of its rounding error.
@@ -121,9 +132,12 @@ impl<'a> Sieve<'a> {
         [own, norm.sqrt(), simd::dot(values, values).sqrt() + SLACK * norm.sqrt()]
     }
 
-    fn pass(&self, nodes: &[u32]) {
-        let (Geometry { metric, vectors, .. }, dim) = (*self.geometry, self.centre.len());
-        let (mut rows, mut values, mut scratch) = (ByteRows::new(dim, nodes.len()), vec![0.0; dim], Vec::new());
+    fn scan_block(&self, nodes: &[u32]) {
+        let Geometry { metric, vectors, .. } = *self.geometry;
+        let dim = self.centre.len();
+        let mut rows = ByteRows::new(dim, nodes.len());
+        let mut values = vec![0.0; dim];
+        let mut scratch = Vec::new();
         let mut terms = Vec::with_capacity(nodes.len());
         for (at, &node) in nodes.iter().enumerate() {
             nodes.get(at + 2).into_iter().for_each(|&ahead| vectors.fetcher().fetch(ahead));
@@ -134,17 +148,19 @@ impl<'a> Sieve<'a> {
         let mut products = vec![[0.0; PANEL]; nodes.len()];
         for (panel, first) in self.panels.iter().zip((0..).step_by(PANEL)) {
             let mut columns = [[f32::NEG_INFINITY; PANEL], [0.0; PANEL], [0.0; PANEL]];
-            for (at, (tally, [own, error, length])) in
-                self.tallies[first..].iter().zip(&self.terms[first..]).take(PANEL).enumerate()
+            for (at, (answer, [own, error, length])) in
+                self.answers[first..].iter().zip(&self.terms[first..]).take(PANEL).enumerate()
             {
                 // The last term keeps a pair that ties at a distance of exactly zero.
-                (columns[0][at], columns[1][at], columns[2][at]) =
-                    (tally.bound() / slope - own + f32::MIN_POSITIVE, *error, *length);
+                columns[0][at] = answer.bound() / slope - own + f32::MIN_POSITIVE;
+                columns[1][at] = *error;
+                columns[2][at] = *length;
             }
             simd::multiply(&rows, panel, products.as_flattened_mut(), PANEL);
-            simd::sift(&products, &terms, &columns, |row, column| {
-                let (query, node) = (&self.queries[(first + column) * dim..][..dim], nodes[row]);
-                self.tallies[first + column]
+            simd::for_each_above(&products, &terms, &columns, |row, column| {
+                let query = &self.queries[(first + column) * dim..][..dim];
+                let node = nodes[row];
+                self.answers[first + column]
                     .offer(vectors.distance(metric.searching(), query, node, &mut scratch), node);
             });
         }

@@ -1,11 +1,18 @@
 use super::request::{Batch, Depth};
 use super::rows::{Found, Work};
-use crate::base::{Crew, Result};
+use crate::base::{Result, Workers};
 
 /// Something that can be searched at any depth: one index, or many shards.
 pub trait Searcher {
     /// An answer for each of the batch's `rows`. It does not depend on earlier searches, or on the threads.
-    fn find(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew, work: &mut Work) -> Result<Vec<Found>>;
+    fn find(
+        &self,
+        batch: &Batch,
+        rows: &[usize],
+        depth: Depth,
+        workers: &Workers,
+        work: &mut Work,
+    ) -> Result<Vec<Found>>;
 
     /// About what share of the rows the batch's one filter keeps. None if a scan is cheapest at every depth.
     fn share_kept(&self, batch: &Batch) -> Result<Option<f64>>;

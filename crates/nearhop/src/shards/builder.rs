@@ -10,7 +10,7 @@ use super::manifest::Manifest;
 use super::partition::Partition;
 use super::plan::ShardPlan;
 use super::rows::one_kind;
-use crate::base::{Crew, Error, Key, Progress, Result, Settings, require};
+use crate::base::{Error, Key, Progress, Result, Settings, Workers, require};
 
 /// The values that are copied at a time on their way to disk.
 const SPOOL_VALUES: usize = 1 << 23;
@@ -45,7 +45,8 @@ pub struct ShardBuilder {
 impl ShardBuilder {
     /// Starts a build into `folder`, which keeps any index that it has until [`finish`](Self::finish) succeeds.
     pub fn new(folder: impl AsRef<Path>, settings: Settings, shards: usize, partition: Partition) -> Result<Self> {
-        let (plan, draft) = (ShardPlan::new(settings, shards)?, ShardDraft::begin(folder)?);
+        let plan = ShardPlan::new(settings, shards)?;
+        let draft = ShardDraft::begin(folder)?;
         let by_key = Spool::new(&draft, Partition::Hash, shards)?;
         Ok(Self { plan, partition, by_key, draft, rows: 0, text_keys: None, broken: false })
     }
@@ -72,14 +73,15 @@ impl ShardBuilder {
     pub fn finish(self, threads: Option<usize>, progress: Option<Progress>) -> Result<Manifest> {
         require!(!self.broken, "the build cannot finish, since some of its rows could not be written");
         let Self { mut plan, by_key: mut spool, draft, .. } = self;
-        let (shards, crew) = (spool.0.len(), Crew::new(threads)?.reporting(progress, self.rows));
+        let shards = spool.0.len();
+        let workers = Workers::new(threads)?.reporting(progress, self.rows);
         let nothing_added =
             |error| if let Error::Interrupted { .. } = error { Error::Interrupted { added: 0 } } else { error };
         if self.partition == Partition::Region {
             plan = plan.fit_regions((0..shards).map(|shard| spool.group(shard)), threads)?;
             let by_region = Spool::new(&draft, Partition::Region, shards)?;
             for shard in 0..shards {
-                crew.pulse()?;
+                workers.report()?;
                 by_region.append(plan.split_by_region(spool.group(shard)?, threads)?)?;
                 spool.discard(shard)?;
             }
@@ -89,8 +91,8 @@ impl ShardBuilder {
         for shard in 0..shards {
             let mut reported = 0;
             let mut report = |done: usize, _| {
-                crew.advance(done - std::mem::replace(&mut reported, done));
-                crew.pulse().map_or(ControlFlow::Break(()), ControlFlow::Continue)
+                workers.advance(done - std::mem::replace(&mut reported, done));
+                workers.report().map_or(ControlFlow::Break(()), ControlFlow::Continue)
             };
             let outcome = plan.build_shard(shard, spool.group(shard)?, &draft.workspace(), threads, Some(&mut report));
             built.push(outcome.map_err(nothing_added)?);

@@ -62,7 +62,7 @@ impl ShardDraft {
         for shard in &manifest.shards {
             let name = shard.file_name();
             fs::rename(self.workspace().join(&name), self.folder.join(&name))
-                .map_err(|error| shard.blame(error.into()))?;
+                .map_err(|error| shard.name_in(error.into()))?;
         }
         // The shards' names must be durable before the manifest that needs them is.
         if cfg!(unix) {

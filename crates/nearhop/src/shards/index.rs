@@ -9,7 +9,7 @@ use super::partition::{Partition, shard_of};
 use super::reach::ReachCurve;
 use super::rows::one_kind;
 use super::scatter::{Answer, Merged, Shards};
-use crate::base::{Crew, Error, Key, Metric, Result, Storage};
+use crate::base::{Error, Key, Metric, Result, Storage, Workers};
 use crate::index::{Index, Memory, Stats};
 use crate::recall::{self, Evaluation, ObservedRecall, STORED_QUERIES, TestQueries};
 use crate::search::{Batch, Depth, Effort, Neighbours, Search, within_radius};
@@ -62,7 +62,7 @@ impl ShardedIndex {
 
     fn open(folder: &Path, mapped: bool) -> Result<Self> {
         let manifest = Manifest::read(folder)?;
-        let shards = Crew::new(None)?.map(0..manifest.shards(), |shard| manifest.load_shard(folder, shard, mapped));
+        let shards = Workers::new(None)?.map(0..manifest.shards(), |shard| manifest.load_shard(folder, shard, mapped));
         Ok(Self { shards: shards.into_iter().collect::<Result<_>>()?, manifest })
     }
 
@@ -80,7 +80,7 @@ impl ShardedIndex {
     }
 
     fn with_shard<T>(&self, shard: usize, call: impl FnOnce(&Index) -> Result<T>) -> Result<T> {
-        call(&self.shards[shard]).map_err(|error| self.manifest.shards[shard].blame(error))
+        call(&self.shards[shard]).map_err(|error| self.manifest.shards[shard].name_in(error))
     }
 
     /// Whether it holds the key.
@@ -138,10 +138,10 @@ impl ShardedIndex {
         recall::evaluate(self, self.manifest.settings(), self.manifest.vectors(), &tests, k, options)
     }
 
-    fn gather_part(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Merged> {
+    fn gather_part(&self, batch: &Batch, rows: &[usize], depth: Depth, workers: &Workers) -> Result<Merged> {
         self.manifest.gather(batch, rows, depth, |visits, merged| {
             visits.iter().try_for_each(|visit| {
-                let find = |shard: &Index| Answer::find_rows(shard, batch, &visit.rows, visit.effort, crew);
+                let find = |shard: &Index| Answer::find_rows(shard, batch, &visit.rows, visit.effort, workers);
                 merged.take(visit, self.with_shard(visit.shard, find)?)
             })
         })
@@ -154,7 +154,8 @@ impl ShardedIndex {
 
     /// Describes the index. This takes a pass over every graph.
     pub fn stats(&self) -> ShardStats {
-        let (settings, shards) = (self.manifest.settings(), self.shards.iter().map(Index::stats).collect::<Vec<_>>());
+        let settings = self.manifest.settings();
+        let shards = self.shards.iter().map(Index::stats).collect::<Vec<_>>();
         let sum = |part: fn(&Memory) -> usize| shards.iter().map(|shard| part(&shard.memory)).sum();
         ShardStats {
             vectors: self.manifest.vectors(),
@@ -181,15 +182,15 @@ impl Shards for ShardedIndex {
         &self.manifest
     }
 
-    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Vec<Merged>> {
+    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, workers: &Workers) -> Result<Vec<Merged>> {
         // A scan is quickest for a whole batch, and shares it out among threads itself.
         if depth == Depth::Exact || rows.len() <= *PART.start() {
-            return Ok(vec![self.gather_part(batch, rows, depth, crew)?]);
+            return Ok(vec![self.gather_part(batch, rows, depth, workers)?]);
         }
         // A shard chooses between a walk and a scan by the size of its batch, so that must not depend on threads.
         let size = (4 * rows.len().isqrt()).clamp(*PART.start(), *PART.end());
         let parts =
-            crew.try_map(rows.chunks(size), |rows| self.gather_part(batch, rows, depth, &Crew::new(Some(1))?))?;
+            workers.try_map(rows.chunks(size), |rows| self.gather_part(batch, rows, depth, &Workers::new(Some(1))?))?;
         parts.into_iter().collect()
     }
 }

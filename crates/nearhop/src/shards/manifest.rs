@@ -79,7 +79,7 @@ impl Shard {
     }
 
     /// Names this shard in an error about its file.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn name_in(&self, error: Error) -> Error {
         let name = self.file_name();
         match error {
             Error::Io(error) if error.kind() == io::ErrorKind::NotFound => Error::corrupt(format!("{name} is missing")),
@@ -91,7 +91,8 @@ impl Shard {
 }
 
 fn fingerprint(path: &Path) -> io::Result<u64> {
-    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut tail = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
     file.read_to_end(&mut tail).map(|_| stable_hash(&tail))
 }
@@ -143,7 +144,7 @@ impl Manifest {
             verify!(same, "this is not the file that {MANIFEST} was written for");
             Ok(index)
         };
-        load().map_err(|error| shard.blame(error))
+        load().map_err(|error| shard.name_in(error))
     }
 
     /// The settings of each shard.

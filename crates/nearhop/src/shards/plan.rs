@@ -13,7 +13,7 @@ use super::partition::{MAX_SHARDS, shard_of};
 use super::reach::{self, TEST_QUERIES, Truth};
 use super::regions::Regions;
 use super::rows::{KeyedRows, one_kind, write_row};
-use crate::base::{Crew, Error, Key, Progress, Result, Settings, require};
+use crate::base::{Error, Key, Progress, Result, Settings, Workers, require};
 use crate::index::{Add, Index};
 use crate::state::Calibration;
 
@@ -81,7 +81,8 @@ impl ShardPlan {
     ) -> Result<Self> {
         let Settings { dim, metric, seed, .. } = self.settings;
         let wanted = TEST_QUERIES + LEAST_SAMPLE.max(SAMPLE_PER_REGION * self.shards);
-        let (mut sample, mut random) = (KeyedRows::default(), Pcg64::seed_from_u64(seed));
+        let mut sample = KeyedRows::default();
+        let mut random = Pcg64::seed_from_u64(seed);
         for group in groups {
             let rows = KeyedRows::read(group?, dim)?;
             let mut order = rows.latest();
@@ -95,7 +96,7 @@ impl ShardPlan {
         // Regions flatter the vectors that they were fitted on, so others test them.
         let fitted = sample.keys.len() - TEST_QUERIES.min(sample.keys.len() / 2);
         let tests = KeyedRows { keys: sample.keys.split_off(fitted), vectors: sample.vectors.split_off(fitted * dim) };
-        let regions = Regions::fit(&sample.vectors, dim, metric, self.shards, &mut random, &Crew::new(threads)?)?;
+        let regions = Regions::fit(&sample.vectors, dim, metric, self.shards, &mut random, &Workers::new(threads)?)?;
         Ok(Self { regions: Some(regions), tests, ..self.clone() })
     }
 
@@ -108,9 +109,10 @@ impl ShardPlan {
         let regions = self.regions.as_ref().ok_or_else(|| Error::Invalid("the plan has no regions yet".into()))?;
         let dim = self.settings.dim;
         let rows = KeyedRows::read(group, dim)?;
-        let (homes, mut pieces) = (regions.homes(&rows.vectors, dim, &Crew::new(threads)?)?, vec![vec![]; self.shards]);
+        let assigned = regions.assign(&rows.vectors, dim, &Workers::new(threads)?)?;
+        let mut pieces = vec![vec![]; self.shards];
         for row in rows.latest() {
-            write_row(&mut pieces[homes[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim]);
+            write_row(&mut pieces[assigned[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim]);
         }
         Ok(pieces)
     }
@@ -126,7 +128,8 @@ impl ShardPlan {
         progress: Option<Progress>,
     ) -> Result<BuiltShard> {
         require!(workspace.is_dir(), "{} is not on storage that this machine shares", workspace.display());
-        let (index, rows) = (Index::with_settings(self.settings.clone())?, KeyedRows::read(group, self.settings.dim)?);
+        let index = Index::with_settings(self.settings.clone())?;
+        let rows = KeyedRows::read(group, self.settings.dim)?;
         let progress = progress.map(|progress| progress as Progress);
         index.add_with(&rows.vectors, Add { keys: Some(&rows.keys), threads, progress })?;
         drop(rows);

@@ -1,6 +1,6 @@
 //! How far beyond its own region a query must look, measured against exact search.
 //!
-//! A query searches its home shard first. Its k-th neighbour there gives a radius, and it goes on to each shard whose
+//! A query searches the shard of its own region first. Its k-th neighbour there gives a radius, and it goes on to each shard whose
 //! border is within a share of that radius, the *reach*. A reach of 1 would lose nothing, but in many dimensions
 //! hardly any neighbour lies straight across a border, so far less is enough.
 
@@ -34,7 +34,7 @@ pub struct ReachCurve {
 /// One measurement on a [`ReachCurve`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Reach {
-    /// A shard is visited if its border is within this share of the distance to the home shard's k-th neighbour.
+    /// A shard is visited if its border is within this share of the distance to the k-th neighbour in the query's own.
     pub reach: f32,
     /// The share of true neighbours that are in visited shards.
     pub recall: f64,
@@ -59,7 +59,7 @@ pub fn reach_for(curves: &[ReachCurve], k: usize, recall: f64) -> Option<f32> {
 }
 
 impl Position {
-    /// Whether to visit a shard, given the distance to the home shard's k-th neighbour if it has so many.
+    /// Whether to visit a shard, given the distance to the k-th neighbour in the query's own, if that has so many.
     pub fn reaches(&self, shard: usize, reach: f32, metric: Metric, kth: Option<f32>) -> bool {
         let radius = |distance: f32| match metric {
             Metric::L2 => distance,
@@ -109,7 +109,7 @@ pub fn measure(regions: &Regions, metric: Metric, queries: &[&[f32]], truths: &[
 /// Where one query's true neighbours are.
 struct Outcome<'a> {
     position: &'a Position,
-    kth_at_home: Option<f32>,
+    kth_in_own_region: Option<f32>,
     /// The shard of each.
     shards: Vec<usize>,
 }
@@ -121,14 +121,19 @@ impl<'a> Outcome<'a> {
         let mut all: Vec<(f32, usize)> = tagged.collect();
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
         let shards = all.iter().take(k).map(|one| one.1).collect();
-        (!all.is_empty()).then(|| Self { position, kth_at_home: nearest[position.home].get(k - 1).copied(), shards })
+        (!all.is_empty()).then(|| Self {
+            position,
+            kth_in_own_region: nearest[position.own_region].get(k - 1).copied(),
+            shards,
+        })
     }
 }
 
 fn point(outcomes: &[Outcome], reach: f32, metric: Metric, k: usize) -> Reach {
-    let (mut recalls, mut visits) = (Vec::new(), 0);
-    for Outcome { position, kth_at_home, shards } in outcomes {
-        let visited = |shard: &usize| position.reaches(*shard, reach, metric, *kth_at_home);
+    let mut recalls = Vec::new();
+    let mut visits = 0;
+    for Outcome { position, kth_in_own_region, shards } in outcomes {
+        let visited = |shard: &usize| position.reaches(*shard, reach, metric, *kth_in_own_region);
         recalls.push(shards.iter().copied().filter(visited).count() as f64 / shards.len() as f64);
         visits += (0..position.gaps.len()).filter(visited).count();
     }

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Crew, Metric, Result};
+use crate::base::{Metric, Result, Workers};
 use crate::simd;
 
 const ITERATIONS: usize = 25;
@@ -33,8 +33,8 @@ pub struct Regions {
 
 /// Where a query lies.
 pub struct Position {
-    pub home: usize,
-    /// For each region, the distance to its border with the home region. None of its vectors is nearer than that.
+    pub own_region: usize,
+    /// For each region, the distance to its border with the query's own. None of its vectors is nearer than that.
     pub gaps: Vec<f32>,
 }
 
@@ -45,27 +45,28 @@ impl Regions {
         metric: Metric,
         count: usize,
         random: &mut impl Rng,
-        crew: &Crew,
+        workers: &Workers,
     ) -> Result<Self> {
-        let (centres, prices) = (vec![vec![0.0; dim]; count], vec![0.0; count]);
+        let centres = vec![vec![0.0; dim]; count];
+        let prices = vec![0.0; count];
         let mut regions = Self { by_direction: metric != Metric::L2, centres, prices, spans: OnceLock::new() };
         let points: Vec<&[f32]> = sample.chunks_exact(dim).collect();
         if points.is_empty() {
             return Ok(regions);
         }
-        let mut homes = Vec::new();
+        let mut assigned = Vec::new();
         for _ in 0..ITERATIONS {
-            regions.centre(&points, &homes, random);
-            let distances = crew.try_map(points.iter(), |point| regions.distances(point).collect::<Vec<_>>())?;
-            homes = regions.price(&distances);
+            regions.centre(&points, &assigned, random);
+            let distances = workers.try_map(points.iter(), |point| regions.distances(point).collect::<Vec<_>>())?;
+            assigned = regions.price(&distances);
         }
         Ok(regions)
     }
 
     /// Moves each centre to the mean of its points, or to any point if it has none.
-    fn centre(&mut self, points: &[&[f32]], homes: &[usize], random: &mut impl Rng) {
+    fn centre(&mut self, points: &[&[f32]], assigned: &[usize], random: &mut impl Rng) {
         let mut members = vec![Vec::new(); self.len()];
-        points.iter().zip(homes).for_each(|(&point, &home)| members[home].push(point));
+        points.iter().zip(assigned).for_each(|(&point, &own_region)| members[own_region].push(point));
         for (region, mut members) in members.into_iter().enumerate() {
             if members.is_empty() {
                 members.push(points[random.random_range(..points.len())]);
@@ -86,7 +87,10 @@ impl Regions {
         self.prices.fill(0.0);
         for _ in 0..PRICE_ROUNDS {
             let mut leads = vec![Vec::new(); self.len()];
-            distances.iter().map(|point| choose(point, &self.prices)).for_each(|(home, lead)| leads[home].push(lead));
+            distances
+                .iter()
+                .map(|point| choose(point, &self.prices))
+                .for_each(|(own_region, lead)| leads[own_region].push(lead));
             if leads.iter().all(|leads| leads.len() <= size(CROWDED)) {
                 break;
             }
@@ -123,28 +127,31 @@ impl Regions {
     }
 
     /// The region of each row of `vectors`.
-    pub fn homes(&self, vectors: &[f32], dim: usize, crew: &Crew) -> Result<Vec<usize>> {
+    pub fn assign(&self, vectors: &[f32], dim: usize, workers: &Workers) -> Result<Vec<usize>> {
         let place = |task: &[f32]| task.chunks(dim).map(|vector| cheapest(self.scores(vector)).0).collect::<Vec<_>>();
-        Ok(crew.try_map(vectors.chunks(TASK * dim), place)?.concat())
+        Ok(workers.try_map(vectors.chunks(TASK * dim), place)?.concat())
     }
 
     pub fn position(&self, query: &[f32]) -> Position {
         let from = |a: &Vec<f32>| self.centres.iter().map(|b| simd::squared_distance(a, b).sqrt()).collect();
         let spans = self.spans.get_or_init(|| self.centres.iter().map(from).collect());
         let scores: Vec<f32> = self.scores(query).collect();
-        let (home, _) = cheapest(scores.iter().copied());
-        let gap = |(score, span): (&f32, &f32)| (score - scores[home]) / (2.0 * span).max(f32::MIN_POSITIVE);
-        Position { home, gaps: scores.iter().zip(&spans[home]).map(gap).collect() }
+        let (own_region, _) = cheapest(scores.iter().copied());
+        let gap = |(score, span): (&f32, &f32)| (score - scores[own_region]) / (2.0 * span).max(f32::MIN_POSITIVE);
+        Position { own_region, gaps: scores.iter().zip(&spans[own_region]).map(gap).collect() }
     }
 }
 
 /// Where the least score is, and its lead over the next.
 fn cheapest(scores: impl Iterator<Item = f32>) -> (usize, f32) {
-    let (mut best, mut least, mut next) = (0, f32::INFINITY, f32::INFINITY);
+    let mut best = 0;
+    let mut least = f32::INFINITY;
+    let mut next = f32::INFINITY;
     for (at, score) in scores.enumerate() {
         next = next.min(score.max(least));
         if score < least {
-            (best, least) = (at, score);
+            best = at;
+            least = score;
         }
     }
     (best, next - least)

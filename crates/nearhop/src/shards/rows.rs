@@ -31,7 +31,8 @@ fn read_word(piece: &mut impl Read) -> io::Result<u64> {
 
 impl KeyedRows {
     pub fn read(pieces: impl IntoIterator<Item = impl BufRead>, dim: usize) -> Result<Self> {
-        let (mut rows, mut vector) = (Self::default(), vec![0.0; dim]);
+        let mut rows = Self::default();
+        let mut vector = vec![0.0; dim];
         for mut piece in pieces {
             while !piece.fill_buf()?.is_empty() {
                 let key = match read_word(&mut piece)? {

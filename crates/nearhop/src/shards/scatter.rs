@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::Manifest;
 use super::reach::reach_for;
 use super::regions::Position;
-use crate::base::{Crew, MAX_EF, Result, require};
+use crate::base::{MAX_EF, Result, Workers, require};
 use crate::index::Index;
 use crate::search::{Batch, Depth, Found, Neighbours, Search, Searcher, Work, keep_nearest};
 
@@ -59,7 +59,7 @@ impl Answer {
     /// Searches one shard for the `queries` of a visit. The `effort` of `options` is not used.
     pub fn find(shard: &Index, queries: &[f32], k: usize, effort: VisitEffort, options: &Search) -> Result<Self> {
         let batch = Batch::new(queries, k, options, (shard.dim(), shard.metric()), shard.len())?;
-        options.run(|crew| Self::find_rows(shard, &batch, &batch.rows(), effort, crew))
+        options.run(|workers| Self::find_rows(shard, &batch, &batch.rows(), effort, workers))
     }
 
     pub(super) fn find_rows(
@@ -67,11 +67,11 @@ impl Answer {
         batch: &Batch,
         rows: &[usize],
         effort: VisitEffort,
-        crew: &Crew,
+        workers: &Workers,
     ) -> Result<Self> {
         let batch = Batch { k: batch.k.min(shard.len()), sharing: effort.sharing, ..*batch };
         let mut work = Work::default();
-        let found = shard.find(&batch, rows, effort.depth, crew, &mut work)?;
+        let found = shard.find(&batch, rows, effort.depth, workers, &mut work)?;
         Ok(Self { found, work })
     }
 }
@@ -113,12 +113,19 @@ pub(super) trait Shards {
     fn manifest(&self) -> &Manifest;
 
     /// Runs [`Manifest::gather`] for `rows`, at once or in parts.
-    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew) -> Result<Vec<Merged>>;
+    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, workers: &Workers) -> Result<Vec<Merged>>;
 }
 
 impl<S: Shards> Searcher for S {
-    fn find(&self, batch: &Batch, rows: &[usize], depth: Depth, crew: &Crew, work: &mut Work) -> Result<Vec<Found>> {
-        let parts = self.gather(batch, rows, depth, crew)?;
+    fn find(
+        &self,
+        batch: &Batch,
+        rows: &[usize],
+        depth: Depth,
+        workers: &Workers,
+        work: &mut Work,
+    ) -> Result<Vec<Found>> {
+        let parts = self.gather(batch, rows, depth, workers)?;
         parts.iter().for_each(|part| *work += part.work);
         Ok(parts.into_iter().flat_map(|part| part.found).collect())
     }
@@ -153,7 +160,7 @@ impl<F: FnMut(&[Visit]) -> Result<Vec<Answer>>> Shards for Remote<'_, F> {
         self.manifest
     }
 
-    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, _: &Crew) -> Result<Vec<Merged>> {
+    fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, _: &Workers) -> Result<Vec<Merged>> {
         let merged = self.manifest.gather(batch, rows, depth, |visits, merged| {
             let answers = self.ask.borrow_mut()(visits)?;
             require!(answers.len() == visits.len(), "{} of {} shards answered", answers.len(), visits.len());
@@ -188,7 +195,7 @@ impl Manifest {
         options: &Search,
     ) -> Result<Neighbours> {
         let batch = Batch::new(queries, k, options, (self.settings.dim, self.settings.metric), self.vectors())?;
-        options.run(|crew| self.auditor.search(shards, batch, options.effort.or(self.settings.recall), crew))
+        options.run(|workers| self.auditor.search(shards, batch, options.effort.or(self.settings.recall), workers))
     }
 
     /// How many shards a query like the stored vectors must visit on average, as measured when the index was built.
@@ -228,7 +235,8 @@ impl Manifest {
         depth: Depth,
         mut visit: impl FnMut(&[Visit], &mut Merged) -> Result<()>,
     ) -> Result<Merged> {
-        let (k, count) = (batch.k, rows.len());
+        let k = batch.k;
+        let count = rows.len();
         let found = vec![Found::default(); count];
         let mut merged = Merged { k, found, visited: vec![0; count], scanned: vec![0; count], work: Work::default() };
         let visits = |goes: &dyn Fn(usize, usize) -> bool| {
@@ -244,10 +252,11 @@ impl Manifest {
             None => visit(&visits(&|_, _| true), &mut merged)?,
             Some((regions, reach)) => {
                 let positions: Vec<Position> = rows.iter().map(|&row| regions.position(batch.query(row))).collect();
-                visit(&visits(&|place, shard| positions[place].home == shard), &mut merged)?;
+                visit(&visits(&|place, shard| positions[place].own_region == shard), &mut merged)?;
                 let onward = visits(&|place, shard| {
                     let kth = merged.found[place].row.get(k - 1).map(|last| last.0);
-                    positions[place].home != shard && positions[place].reaches(shard, reach, self.settings.metric, kth)
+                    positions[place].own_region != shard
+                        && positions[place].reaches(shard, reach, self.settings.metric, kth)
                 });
                 visit(&onward, &mut merged)?;
             }

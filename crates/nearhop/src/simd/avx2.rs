@@ -70,7 +70,8 @@ impl Simd for Avx2 {
             }
             let [a, b, c, d] = pairs;
             let lengths = _mm256_shuffle_ps::<0b11_10_11_10>(_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
-            let (first, second) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+            let first = _mm256_unpackhi_ps(a, b);
+            let second = _mm256_unpackhi_ps(c, d);
             let norms = _mm256_shuffle_ps::<0b01_00_01_00>(first, second);
             bytemuck::cast([lengths, norms, _mm256_shuffle_ps::<0b11_10_11_10>(first, second)])
         }

@@ -85,7 +85,8 @@ fn eight_sums<'a, S: Simd, V: Value>(
     rows: Range<usize>,
     row: &impl Fn(usize) -> &'a [V],
 ) -> [[f32; 8]; 2] {
-    let (mut lanes, mut done) = ([[simd.splat(0.0); 2]; 8], 0);
+    let mut lanes = [[simd.splat(0.0); 2]; 8];
+    let mut done = 0;
     if query.len() <= S::LANES {
         // Repeating the last row costs less than a branch.
         let x = simd.some_floats(query);
@@ -95,7 +96,8 @@ fn eight_sums<'a, S: Simd, V: Value>(
         }
     } else {
         while done < rows.len() {
-            let (next, lanes) = (rows.start + done, &mut lanes[done..]);
+            let next = rows.start + done;
+            let lanes = &mut lanes[done..];
             done += match (rows.len() - done).min(S::TILE_ROWS) {
                 4 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1), row(next + 2), row(next + 3)])),
                 2 | 3 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1)])),
@@ -139,7 +141,8 @@ kernel! {
     pub fn distances<'a, V: Value>(form: Form, query: &[f32], row: impl Fn(usize) -> &'a [V], out: &mut [f32]) = |simd| {
         let weight = if form == Form::Inverted { inversion(dot(query, query)) } else { 1.0 };
         for (out, first) in out.chunks_mut(8).zip((0..).step_by(8)) {
-            let (rows, mut eight) = (first..first + out.len(), [0.0; 8]);
+            let rows = first..first + out.len();
+            let mut eight = [0.0; 8];
             match form {
                 Form::Squared => eight = eight_sums(simd, Terms::Gaps(1.0), query, rows, &row)[0],
                 Form::Dot => eight = eight_sums(simd, Terms::Products, query, rows, &row)[0].map(|dot| 0.0 - dot),

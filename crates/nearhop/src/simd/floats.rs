@@ -43,7 +43,8 @@ kernel! {
     /// Rounds `values` to signed bytes within `±levels`, and leaves in `values` what the rounding lost.
     pub fn round_to_bytes(values: &mut [f32], levels: f32, out: &mut [u8]) -> Rounding = |_| {
         let step = (magnitude(values) / levels).max(f32::MIN_POSITIVE);
-        let (inverse, mut sum) = (1.0 / step, 0);
+        let inverse = 1.0 / step;
+        let mut sum = 0;
         for (out, value) in out.iter_mut().zip(values) {
             let shifted = *value * inverse + ROUNDER;
             *out = shifted.to_bits() as u8;

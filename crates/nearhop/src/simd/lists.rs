@@ -33,13 +33,16 @@ kernel! {
         bound: f32,
         entry: impl FnMut(usize) -> f64,
     ) -> (usize, usize) = |simd| {
-        let (mut len, mut entry, mut changed) = (len, entry, usize::MAX);
+        let mut len = len;
+        let mut entry = entry;
+        let mut changed = usize::MAX;
         for (chunk, distances) in distances.chunks(64).enumerate() {
             let mut below = 0;
             for (at, lanes) in distances.chunks(S::LANES).enumerate() {
                 below |= u64::from(simd.less(simd.some_floats(lanes), simd.splat(bound))) << (at * S::LANES);
             }
-            let (mut entries, mut count) = ([MaybeUninit::uninit(); 64], 0);
+            let mut entries = [MaybeUninit::uninit(); 64];
+            let mut count = 0;
             for at in ones(below & first_bits(distances.len())) {
                 entries[count % 64].write(entry(64 * chunk + at));
                 count += 1;
@@ -48,7 +51,8 @@ kernel! {
             let entries = unsafe { entries[..count].assume_init_mut() };
             len = limit.min(len + count);
             // The entries before `carried` belong in the groups so far, or have been pushed out of them.
-            let (mut carried, used) = (0, len.div_ceil(GROUP));
+            let mut carried = 0;
+            let used = len.div_ceil(GROUP);
             for (pair, first) in groups[..used].chunks_mut(2).zip((0..).step_by(2)) {
                 if first + 2 < used {
                     let waiting = carried..count;
@@ -112,7 +116,8 @@ kernel! {
         let wrap = words.len().checked_sub(1).expect("there is a word");
         for &(row, padding) in rows {
             fresh.reserve(row.len());
-            let (out, mut len) = (fresh.as_mut_ptr(), fresh.len());
+            let out = fresh.as_mut_ptr();
+            let mut len = fresh.len();
             let mut visit = |&id: &u32| {
                 // SAFETY: `wrap` is the last word, and there is room for the whole row.
                 let word = unsafe {
@@ -143,7 +148,8 @@ kernel! {
 kernel! {
     /// Drops from `b` and `ids` the positions that have `a * scale < b`, and returns how many are left.
     pub fn drop_less(a: &[f32], scale: f32, b: &mut [f32], ids: &mut [u32]) -> usize = |simd| {
-        let (whole, mut left) = (a.len() / 8 * 8, 0);
+        let whole = a.len() / 8 * 8;
+        let mut left = 0;
         let b: &mut [u32] = bytemuck::cast_slice_mut(b);
         for start in (0..whole).step_by(8) {
             let mut dropped = 0;
@@ -159,7 +165,8 @@ kernel! {
         }
         for at in whole..a.len() {
             let dropped = a[at] * scale < f32::from_bits(b[at]);
-            (ids[left], b[left]) = (ids[at], b[at]);
+            ids[left] = ids[at];
+            b[left] = b[at];
             left += usize::from(!dropped);
         }
         left

@@ -24,5 +24,5 @@ pub use distances::{BYTE_PADDING, Value, distances, dot, squared_distance};
 pub use floats::{accumulate, difference, magnitude, narrow_to_bytes, round_to_bytes, stretch, widen_bytes};
 pub use lists::{count_less, drop_less, first_even, insert_below, mark, ones};
 pub use nibbles::{pack_nibbles, score_codes, unpack_nibbles};
-pub use panels::{ByteRows, PANEL, Panel, multiply, sift};
+pub use panels::{ByteRows, PANEL, Panel, for_each_above, multiply};
 pub use primitives::{GROUP, Group, tail};

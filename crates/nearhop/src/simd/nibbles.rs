@@ -48,7 +48,8 @@ fn score<S: Simd>(
     finish: impl Fn(f32, Tail) -> f32,
 ) {
     let lines = query.len() / 2;
-    let (count, fetcher) = (codes.len() / lines, Fetcher::new(codes, lines, usize::MAX));
+    let count = codes.len() / lines;
+    let fetcher = Fetcher::new(codes, lines, usize::MAX);
     let (first, mut upcoming) = upcoming.split_at(upcoming.len().saturating_sub(8 * groups.len()));
     fetcher.fetch_all(first);
     for (group, out) in groups.iter_mut().enumerate() {
@@ -63,8 +64,8 @@ fn score<S: Simd>(
         for line in 0..lines {
             for part in 0..64 / S::BYTES {
                 let start = part * S::BYTES;
-                let (low, high) =
-                    (simd.bytes(&query[2 * line].0[start..]), simd.bytes(&query[2 * line + 1].0[start..]));
+                let low = simd.bytes(&query[2 * line].0[start..]);
+                let high = simd.bytes(&query[2 * line + 1].0[start..]);
                 for (at, sum) in sums.iter_mut().enumerate() {
                     *sum = simd.dot_nibbles(*sum, simd.bytes(&code(at)[line].0[start..]), low, high);
                 }
@@ -74,7 +75,8 @@ fn score<S: Simd>(
         for (at, end) in ends.iter_mut().enumerate() {
             *end = &code(at)[lines - 1];
         }
-        let (dots, [lengths, norms, scales]) = (simd.totals(sums), simd.tails(ends));
+        let dots = simd.totals(sums);
+        let [lengths, norms, scales] = simd.tails(ends);
         for at in 0..8 {
             out[at].write(finish(dots[at] as f32, [lengths[at], norms[at], scales[at]]));
         }
@@ -103,7 +105,8 @@ kernel! {
         let mut sums = [simd.no_sums(); 8];
         for (line, (packed, [low, high])) in code.iter().zip(query.as_chunks_mut::<2>().0).enumerate() {
             let used = if line + 1 == code.len() { 64 - tail_bytes as u8 } else { 64 };
-            let (packed, mut halves) = (packed.0, [[0; 64]; 2]);
+            let packed = packed.0;
+            let mut halves = [[0; 64]; 2];
             for at in 0..64 {
                 let keep = if (at as u8) < used { 0xff } else { 0 };
                 halves[0][at] = (2 * (packed[at] & 15)).wrapping_sub(15) & keep;

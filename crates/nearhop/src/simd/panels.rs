@@ -111,7 +111,7 @@ fn tile<S: Simd, const ROWS: usize>(
 kernel! {
     /// Calls `hit(r, c)` wherever `rows[r][0] < products[r][c] + columns[0][c] + Σ rows[r][i] * columns[i][c]`,
     /// summed over `i` in 1 and 2.
-    pub fn sift(
+    pub fn for_each_above(
         products: &[[f32; PANEL]],
         rows: &[[f32; 3]],
         columns: &[[f32; PANEL]; 3],

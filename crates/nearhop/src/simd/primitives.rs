@@ -126,7 +126,8 @@ pub trait Simd: Copy {
 
 /// For each byte, the positions of its set bits.
 pub static SET_BITS: [[u8; 8]; 256] = {
-    let (mut table, mut byte) = ([[0; 8]; 256], 1usize);
+    let mut table = [[0; 8]; 256];
+    let mut byte = 1usize;
     while byte < 256 {
         // Those of the byte without its lowest bit, moved up to make room for that bit.
         let rest = u64::from_le_bytes(table[byte & (byte - 1)]);

@@ -38,11 +38,13 @@ fn nibble(code: &[Line], at: usize) -> u8 {
 #[test]
 fn exact_distances() {
     on_every_level((1..150).chain([768, 16_384]), |dim, random| {
-        let (a, b) = (floats(dim, random), floats(dim, random));
+        let a = floats(dim, random);
+        let b = floats(dim, random);
         let sum = |term: fn(f64, f64) -> f64| a.iter().zip(&b).map(|(&a, &b)| term(a.into(), b.into())).sum::<f64>();
         let tolerance = 2e-6 * dim as f64;
         assert!((f64::from(dot(&a, &b)) - sum(|a, b| a * b)).abs() < tolerance);
-        let (squared, lengths) = (sum(|a, b| (a - b).powi(2)), [sum(|a, _| a * a), sum(|_, b| b * b)]);
+        let squared = sum(|a, b| (a - b).powi(2));
+        let lengths = [sum(|a, _| a * a), sum(|_, b| b * b)];
         assert!((f64::from(squared_distance(&a, &b)) - squared).abs() < tolerance);
         let measure = |form, query: &[f32], row: &[f32]| {
             let mut found = [0.0; 15];
@@ -52,7 +54,8 @@ fn exact_distances() {
         };
         let bytes: Vec<u8> = (0..dim).map(|_| random.random()).collect();
         let whole: Vec<f32> = bytes.iter().map(|&byte| byte.into()).collect();
-        let (mut narrowed, mut found) = (vec![0; dim.next_multiple_of(BYTE_PADDING)], [0.0]);
+        let mut narrowed = vec![0; dim.next_multiple_of(BYTE_PADDING)];
+        let mut found = [0.0];
         assert!(!narrow_to_bytes(&a, &mut narrowed) && narrow_to_bytes(&whole, &mut narrowed));
         for form in [Form::Squared, Form::Angular, Form::Dot, Form::Inverted] {
             distances(form, &a, |_| &narrowed[..], &mut found);
@@ -72,7 +75,8 @@ fn exact_distances() {
 fn rounding_loses_at_most_half_a_step() {
     on_every_level(1..100, |dim, random| {
         let values = floats(dim, random);
-        let (mut lost, mut bytes) = (values.clone(), vec![0; dim]);
+        let mut lost = values.clone();
+        let mut bytes = vec![0; dim];
         let Rounding { step, sum } = round_to_bytes(&mut lost, 127.0, &mut bytes);
         assert_eq!(sum, bytes.iter().map(|&byte| i32::from(byte as i8)).sum::<i32>());
         assert_eq!(bytes.iter().map(|&byte| (byte as i8).abs()).max(), Some(127));
@@ -99,11 +103,15 @@ fn magnitude_finds_what_is_not_finite() {
 fn code_scores() {
     on_every_level(0..40, |count, random| {
         let width = 1 + count % 5;
-        let (mut query, mut codes) = (lines(2 * width, random), lines(10 * width, random));
+        let mut query = lines(2 * width, random);
+        let mut codes = lines(10 * width, random);
         // The largest products, on which a 16-bit sum would saturate.
-        (query[0], query[1], codes[0]) = (Line([0x80; 64]), Line([0x80; 64]), Line([0xff; 64]));
+        query[0] = Line([0x80; 64]);
+        query[1] = Line([0x80; 64]);
+        codes[0] = Line([0xff; 64]);
         let ids: Vec<u32> = (0..count).map(|_| random.random_range(0..10)).collect();
-        let (mut dots, mut tails) = (Vec::new(), Vec::new());
+        let mut dots = Vec::new();
+        let mut tails = Vec::new();
         score_codes(&query, &codes, &ids, &[], &mut dots, |dot, _| dot);
         score_codes(&query, &codes, &ids, &ids, &mut tails, |_, tail| (tail[2].to_bits() >> 24) as f32);
         assert_eq!((dots.len(), tails.len()), (count, count));
@@ -120,7 +128,9 @@ fn code_scores() {
 fn nibbles_pack_and_unpack() {
     on_every_level(1..5, |width, random| {
         let values = floats(128 * width, random);
-        let (mut code, mut query, mut decoded) = (lines(width, random), lines(2 * width, random), values.clone());
+        let mut code = lines(width, random);
+        let mut query = lines(2 * width, random);
+        let mut decoded = values.clone();
         pack_nibbles(&values, 0.1, &mut code, &mut decoded);
         let sum = unpack_nibbles(&code, 8, &mut query);
         let query: &[i8] = bytemuck::cast_slice(&query);
@@ -138,7 +148,8 @@ fn nibbles_pack_and_unpack() {
 fn matrix_products() {
     on_every_level([1, 2, 3, 4, 7, 33, 100, 769], |dim, random| {
         let count = 1 + dim % 9;
-        let (mut panel, mut rows) = (Panel::new(dim), ByteRows::new(dim, count));
+        let mut panel = Panel::new(dim);
+        let mut rows = ByteRows::new(dim, count);
         let mut rounded = |round: &mut dyn FnMut(&mut [f32])| {
             let values = floats(dim, random);
             let mut lost = values.clone();
@@ -157,13 +168,14 @@ fn matrix_products() {
 }
 
 #[test]
-fn sifting() {
+fn pairs_above_a_bound() {
     on_every_level(0..6, |count, random| {
         let mut panel = || -> [f32; PANEL] { std::array::from_fn(|_| random.random_range(-9..9) as f32) };
-        let (columns, products) = ([panel(), panel(), panel()], (0..count).map(|_| panel()).collect::<Vec<_>>());
+        let columns = [panel(), panel(), panel()];
+        let products = (0..count).map(|_| panel()).collect::<Vec<_>>();
         let rows: Vec<_> = (0..count).map(|_| panel()).map(|values| [values[0], values[1], values[2]]).collect();
         let mut hits = Vec::new();
-        sift(&products, &rows, &columns, |row, column| hits.push((row, column)));
+        for_each_above(&products, &rows, &columns, |row, column| hits.push((row, column)));
         let passes = |&(r, c): &(usize, usize)| {
             rows[r][0] < products[r][c] + columns[0][c] + rows[r][1] * columns[1][c] + rows[r][2] * columns[2][c]
         };
@@ -175,7 +187,8 @@ fn sifting() {
 fn sorted_lists() {
     on_every_level([1, 2, 31, 32, 33, 64, 200], |limit, random| {
         let mut groups = vec![Group([f64::INFINITY; GROUP]); limit.div_ceil(GROUP)];
-        let (mut len, mut expected) = (0, Vec::new());
+        let mut len = 0;
+        let mut expected = Vec::new();
         for count in [0, 1, 5, 17, 64, 130, 300] {
             let distances = floats(count, random);
             let entries: Vec<f64> = distances.iter().map(|&distance| f64::from(distance) / 3.0).collect();
@@ -208,10 +221,12 @@ fn marking() {
 #[test]
 fn dropping() {
     on_every_level(0..140, |count, random| {
-        let (a, b) = (floats(count, random), floats(count, random));
+        let a = floats(count, random);
+        let b = floats(count, random);
         let expected: Vec<u32> = (0..count as u32).filter(|&at| 2.0 * a[at as usize] >= b[at as usize]).collect();
         assert_eq!(count_less(&a, 2.0, &b), count - expected.len());
-        let (mut left, mut ids) = (b.clone(), (0..count as u32).collect::<Vec<_>>());
+        let mut left = b.clone();
+        let mut ids = (0..count as u32).collect::<Vec<_>>();
         let len = drop_less(&a, 2.0, &mut left, &mut ids);
         assert_eq!(ids[..len], expected);
         assert!(expected.iter().zip(left).all(|(&id, value)| b[id as usize] == value));

@@ -10,6 +10,9 @@ const TOLERANCE: f64 = 0.01;
 /// Between calibrations, the beam grows as this power of the size, which is about the worst that data shows.
 const GROWTH: f64 = 0.5;
 
+/// A narrower beam than the nearest measured one still costs this share of it, for the descent.
+const LEAST_COST_SHARE: f64 = 0.75;
+
 /// Measured recall against `ef`, for one `k`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Curve {
@@ -44,7 +47,8 @@ impl Point {
 impl Curve {
     fn ef_for(&self, recall: f64) -> Option<f64> {
         let at = self.points.iter().position(|point| point.assured() >= recall)?;
-        let (below, above) = (self.points[at.saturating_sub(1)], self.points[at]);
+        let below = self.points[at.saturating_sub(1)];
+        let above = self.points[at];
         // The share of misses falls about as a power of ef.
         let misses = |recall: f64| (1.0 - recall).ln();
         let share = (misses(below.assured()) - misses(recall)) / (misses(below.assured()) - misses(above.assured()));
@@ -95,6 +99,6 @@ impl Calibration {
     pub fn cost(&self, ef: usize) -> Option<f64> {
         let points = &self.curves.get(1).or(self.curves.first())?.points;
         let point = points.iter().find(|point| point.ef >= ef).or(points.last())?;
-        Some(point.cost * (ef as f64 / point.ef as f64).max(0.75))
+        Some(point.cost * (ef as f64 / point.ef as f64).max(LEAST_COST_SHARE))
     }
 }

@@ -84,7 +84,8 @@ impl Geometry<'_> {
 
 /// Whether estimates with this noise are too coarse to have led a walk to the right `beam`.
 pub fn too_coarse(noise: Noise, beam: &Beam) -> bool {
-    let (len, inner) = (beam.admitted(), beam.admitted() / 4);
+    let len = beam.admitted();
+    let inner = beam.admitted() / 4;
     let ends = beam.nearest().nth(inner).zip(beam.nearest().next_back()).filter(|_| beam.is_full());
     ends.is_some_and(|((_, near), (_, far))| {
         let measured = (far - near) / (len as f32 / (inner + 1) as f32).ln().max(0.1);
@@ -117,17 +118,18 @@ impl Space for Geometry<'_> {
         self.probes_for(nodes.iter().map(|&node| self.vectors.gather([node])), self.metric.linking())
     }
 
-    fn aim(&self, probe: &mut Probe, node: u32, exact: bool) {
-        (probe.form, probe.exact) = (self.metric.linking(), exact);
+    fn point_at(&self, probe: &mut Probe, node: u32, exact: bool) {
+        probe.form = self.metric.linking();
+        probe.exact = exact;
         if let Some(codes) = self.coded(probe) {
-            return codes.aim(&mut probe.query, node);
+            return codes.point_at(&mut probe.query, node);
         }
         probe.vector.clear();
         probe.vector.extend_from_slice(self.vectors.values(node, &mut probe.scratch));
         self.metric.prepare(&mut probe.vector, self.vectors.format.dim);
     }
 
-    fn sharpen(&self, probe: &mut Probe, beam: &Beam, k: usize) -> bool {
+    fn make_exact_if_coarse(&self, probe: &mut Probe, beam: &Beam, k: usize) -> bool {
         let Some((node, _)) = beam.nearest().take(k).last().filter(|_| !probe.exact) else {
             return false;
         };

@@ -13,8 +13,10 @@ pub struct History {
     pub fitted_size: u64,
     pub fitted_at: u64,
     /// The rows added since then that the codes fit badly, beyond the share that they did from the start.
-    pub strangers: u64,
-    pub stranger_share: f32,
+    #[serde(rename = "strangers")]
+    pub misfits: u64,
+    #[serde(rename = "stranger_share")]
+    pub misfit_share: f32,
     /// Summed over all rows added: the squared norm of what storage lost, as a share of the row's, and in itself.
     pub relative_loss: f64,
     pub absolute_loss: f64,

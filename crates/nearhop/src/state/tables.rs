@@ -9,7 +9,7 @@ use rand_pcg::Pcg64;
 use super::calibration::Calibration;
 use super::geometry::Geometry;
 use super::history::History;
-use crate::base::{Crew, Result, Rule, Settings};
+use crate::base::{Result, Rule, Settings, Workers};
 use crate::codes::Codes;
 use crate::graph::Graph;
 use crate::store::{Format, Keys, Vectors};
@@ -36,7 +36,7 @@ pub struct State {
     /// Differs between any two indexes in this process.
     pub id: u64,
     /// Changes whenever the keys do.
-    pub stamp: u64,
+    pub version: u64,
 }
 
 impl State {
@@ -55,7 +55,7 @@ impl State {
             history,
             metadata,
             id: new_id(),
-            stamp: 0,
+            version: 0,
         }
     }
 
@@ -114,10 +114,10 @@ impl State {
     }
 
     /// Gets the pages for `more` nodes.
-    pub fn populate(&self, more: usize, crew: &Crew) -> Result<()> {
-        self.vectors.rows.populate(more, crew)?;
-        self.codes.as_ref().map_or(Ok(()), |codes| codes.rows.populate(more, crew))?;
-        self.graph.base.populate(more, crew)
+    pub fn populate(&self, more: usize, workers: &Workers) -> Result<()> {
+        self.vectors.rows.populate(more, workers)?;
+        self.codes.as_ref().map_or(Ok(()), |codes| codes.rows.populate(more, workers))?;
+        self.graph.base.populate(more, workers)
     }
 
     pub fn grow(&mut self, slots: usize) -> Result<()> {

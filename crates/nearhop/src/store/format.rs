@@ -71,14 +71,15 @@ impl Format {
         if self.storage == Storage::I8 {
             // Whole numbers that fit in a byte, such as pixels, are kept exactly.
             let whole = high - low <= 255.0 && values.iter().all(|value| value.fract() == 0.0);
-            (offset, step) = (low, if whole { 1.0 } else { ((high - low) / 255.0).max(f32::MIN_POSITIVE) });
+            offset = low;
+            step = if whole { 1.0 } else { ((high - low) / 255.0).max(f32::MIN_POSITIVE) };
             numbers.iter_mut().zip(values).for_each(|(byte, value)| *byte = ((value - offset) / step + 0.5) as u8);
         } else {
             // Values that were half floats are kept exactly; the step is a power of two, which rounds nothing.
             let halves = values.iter().all(|&value| f16::from_f32(value).to_f32() == value);
             offset = if !halves && low.signum() == high.signum() { low.midpoint(high) } else { 0.0 };
-            let reach = (high - offset).max(offset - low).max(1e-30);
-            step = if halves { 1.0 } else { f32::from_bits(reach.to_bits() & 0x7f80_0000) / 16_384.0 };
+            let extent = (high - offset).max(offset - low).max(1e-30);
+            step = if halves { 1.0 } else { f32::from_bits(extent.to_bits() & 0x7f80_0000) / 16_384.0 };
             let scaled: Vec<f32> = values.iter().map(|value| (value.clamp(low, high) - offset) / step).collect();
             bytemuck::cast_slice_mut::<_, f16>(numbers)[..self.dim].convert_from_f32_slice(&scaled);
         }

@@ -27,7 +27,8 @@ impl Vectors {
     /// Nothing computed from a row may be used until [`Self::intact`] has passed.
     #[inline]
     pub fn row(&self, node: u32) -> &[u8] {
-        let (start, width) = (node as usize * self.rows.width(), self.rows.width());
+        let start = node as usize * self.rows.width();
+        let width = self.rows.width();
         self.mapped.as_ref().map_or_else(|| self.rows.row(node), |mapped| mapped.read(start..start + width))
     }
 
@@ -45,7 +46,8 @@ impl Vectors {
     /// The distance from a prepared `query` to a node.
     #[inline]
     pub fn distance(&self, form: Form, query: &[f32], node: u32, scratch: &mut Vec<f32>) -> f32 {
-        let (row, mut distance) = (self.values(node, scratch), [0.0]);
+        let row = self.values(node, scratch);
+        let mut distance = [0.0];
         simd::distances(form, query, |_| row, &mut distance);
         distance[0]
     }
@@ -57,7 +59,8 @@ impl Vectors {
             (Storage::F32, _) if self.format.narrow => self.plain_distances::<u8>(form, query, nodes, out),
             // Short rows are walked on, so they have been fetched, and any more work for each would show.
             (Storage::F32, None) if self.rows.width() <= size_of::<Line>() => {
-                let (values, dim) = (bytemuck::cast_slice::<_, f32>(self.rows.all()), query.len());
+                let values = bytemuck::cast_slice::<_, f32>(self.rows.all());
+                let dim = query.len();
                 simd::distances(form, query, |at| &values[nodes[at] as usize * dim..][..dim], out);
             }
             (Storage::F32, _) => self.plain_distances::<f32>(form, query, nodes, out),
@@ -86,7 +89,8 @@ impl Vectors {
 
     /// The values of `nodes`, one after another.
     pub fn gather(&self, nodes: impl IntoIterator<Item = u32>) -> Vec<f32> {
-        let (nodes, mut scratch) = (nodes.into_iter(), Vec::new());
+        let nodes = nodes.into_iter();
+        let mut scratch = Vec::new();
         let mut values = Vec::with_capacity(nodes.size_hint().0 * self.format.dim);
         nodes.for_each(|node| values.extend_from_slice(self.values(node, &mut scratch)));
         values
@@ -99,7 +103,8 @@ impl Vectors {
 
     /// A verified copy in memory of the first `slots` rows. Narrow ones may change `format`.
     pub fn copied(&self, slots: usize, format: Format) -> Result<Self> {
-        let (mut rows, mut scratch) = (Rows::zeroed(format.row_bytes(), slots)?, Vec::new());
+        let mut rows = Rows::zeroed(format.row_bytes(), slots)?;
+        let mut scratch = Vec::new();
         for node in 0..slots as u32 {
             if format.narrow == self.format.narrow {
                 rows.row_mut(node).copy_from_slice(self.row(node));

@@ -67,11 +67,13 @@ fn settle(index: &Index, queries: &[Vec<f32>]) {
 
 #[test]
 fn blended_queries_meet_the_target_from_the_first_one() {
-    let (index, queries) = (fresh(), &CORPUS.blended);
+    let index = fresh();
+    let queries = &CORPUS.blended;
     let calibrated = Effort::Ef(index.ef_for(10, 0.99).unwrap());
     assert!(recall(&index, &CORPUS.data, &queries[..200], calibrated) < 0.9, "these queries must be hard");
     for (k, target) in [(1, 0.99), (10, 0.99), (10, 0.9), (40, 0.95)] {
-        let (index, options) = (fresh(), Search { effort: Effort::Recall(target), ..Search::default() });
+        let index = fresh();
+        let options = Search { effort: Effort::Recall(target), ..Search::default() };
         let (recalls, work) = singly(&index, queries, k, &options);
         let least = target - if target < 0.99 { 0.02 } else { 0.01 };
         assert_at_least!(mean(&recalls[..30]), 0.98, "the first at k = {k}");
@@ -87,7 +89,8 @@ fn blended_queries_meet_the_target_from_the_first_one() {
 
 #[test]
 fn effort_follows_the_traffic_up_and_down() {
-    let (index, Corpus { usual, blended, .. }) = (fresh(), &*CORPUS);
+    let index = fresh();
+    let Corpus { usual, blended, .. } = &*CORPUS;
     let work = |queries: &[Vec<f32>]| singly(&index, queries, 10, &Search::default()).1;
     settle(&index, usual);
     let before = work(usual);
@@ -102,7 +105,8 @@ fn effort_follows_the_traffic_up_and_down() {
 
 #[test]
 fn kinds_of_query_do_not_spoil_each_other() {
-    let (index, Corpus { usual, blended, .. }) = (fresh(), &*CORPUS);
+    let index = fresh();
+    let Corpus { usual, blended, .. } = &*CORPUS;
     let by_kind = |turn: usize, share: usize| {
         let is_blended = |at: &usize| (at / turn).is_multiple_of(share);
         let mixed: Vectors =
@@ -117,7 +121,8 @@ fn kinds_of_query_do_not_spoil_each_other() {
     }
 
     // Another k, or a filter, has audits of its own.
-    let (alone, beside) = (fresh(), fresh());
+    let alone = fresh();
+    let beside = fresh();
     let denied: KeySet = keys(0..2000).into_iter().collect();
     for (query, other) in usual.iter().zip(blended).take(400) {
         beside.search(other, 1).unwrap();
@@ -128,7 +133,8 @@ fn kinds_of_query_do_not_spoil_each_other() {
 
 #[test]
 fn the_target_holds_with_each_query_s_own_nearest_denied() {
-    let (index, queries) = (fresh(), &CORPUS.usual);
+    let index = fresh();
+    let queries = &CORPUS.usual;
     let nearest = search(&index, queries, 110, Effort::Exact);
     let seen: Vec<KeySet> = nearest.rows().map(|(keys, _)| keys[..100].iter().cloned().collect()).collect();
     let filters: Vec<Filter> = seen.iter().map(Filter::Deny).collect();
@@ -160,7 +166,8 @@ fn observed_recall_is_near_the_true_one() {
 fn answers_depend_on_earlier_calls_alone_and_some_not_even_on_those() {
     let Corpus { usual, blended, saved, .. } = &*CORPUS;
     let history = |threads| {
-        let (index, options) = (fresh(), Search { threads: Some(threads), ..Search::default() });
+        let index = fresh();
+        let options = Search { threads: Some(threads), ..Search::default() };
         let calls = [&usual[..300], &blended[..1], &blended[..700], &usual[..3], &usual[..]];
         let found = calls.map(|queries| index.search_with(&queries.concat(), 10, &options).unwrap());
         (found, index)
@@ -194,7 +201,8 @@ fn threads_that_share_an_audit_all_meet_the_target() {
 
 #[test]
 fn radius_searches_and_the_graph_meet_the_target() {
-    let (index, queries) = (fresh(), &CORPUS.blended[..500]);
+    let index = fresh();
+    let queries = &CORPUS.blended[..500];
     let truth = search(&index, queries, 8, Effort::Exact);
     let within = queries.iter().zip(truth.rows()).map(|(query, (_, truth))| {
         row_recall(&index.search_radius(query, truth[7], &Search::default()).unwrap().distances, truth)
@@ -210,7 +218,8 @@ fn radius_searches_and_the_graph_meet_the_target() {
 #[test]
 fn near_copies_neither_flatter_nor_take_the_links() {
     let mut random = Random::new(2);
-    let (originals, queries) = (random.units(1000, DIM), random.units(500, DIM));
+    let originals = random.units(1000, DIM);
+    let queries = random.units(500, DIM);
     let data = random.around(&originals, 25, 0.002);
     let index = build(Metric::Cosine, &data);
     let links = (0..data.len()).step_by(50).flat_map(|row| {
@@ -219,7 +228,8 @@ fn near_copies_neither_flatter_nor_take_the_links() {
     assert_at_least!(mean(&links.map(f64::from).collect::<Vec<_>>()), 0.5, "of links leave their group");
 
     let effort = Effort::Ef(40);
-    let (stored, truly) = (index.evaluate(None, 10, effort).unwrap(), recall(&index, &data, &queries, effort));
+    let stored = index.evaluate(None, 10, effort).unwrap();
+    let truly = recall(&index, &data, &queries, effort);
     assert!(truly < 0.9 && stored.recall < truly + 0.05 && stored.failed > 0.05, "{stored:?} against {truly}");
     for k in [1, 10] {
         assert_at_least!(recall_singly(&index, &queries, k), 0.98, "k = {k}");
@@ -231,7 +241,8 @@ fn appended_rows_of_another_kind_are_found_at_once() {
     let mut random = Random::new(3);
     let (old, _) = random.embeddings(30_000, 0, 256);
     let topics = random.units(20, 256);
-    let (new, queries) = (random.around(&topics, 40, 0.06), random.around(&topics, 20, 0.06));
+    let new = random.around(&topics, 40, 0.06);
+    let queries = random.around(&topics, 20, 0.06);
     let index = build(Metric::Cosine, &old);
     let mut found_at_once = 0;
     for (row, vector) in new.iter().enumerate().map(|(at, _)| (at, &new[at * 41 % new.len()])) {

@@ -136,7 +136,8 @@ fn the_diversity_rule_on_five_points() {
 #[test]
 fn m_grows_only_on_hard_data() {
     let mut random = Random::new(4);
-    let (easy, hard) = (random.embeddings(3000, 0, 96).0, random.gaussian(3000, 96));
+    let easy = random.embeddings(3000, 0, 96).0;
+    let hard = random.gaussian(3000, 96);
     assert_eq!((build(Metric::L2, &easy).m(), build(Metric::L2, &hard).m()), (16, 32));
     assert_eq!(build_with(Settings { m: Some(5), ..Settings::new(96, Metric::L2) }, &hard).m(), 5);
 }
@@ -152,7 +153,8 @@ fn radius_and_graph_searches_match_a_scan() {
         let found = index.search_radius(query, 4.0, &Search::default()).unwrap();
         assert!(found.distances.iter().all(|&distance| distance <= 4.0) && found.k as f64 >= 0.97 * within as f64);
     }
-    let (graph, truth) = (index.knn_graph(5, &Search::default()).unwrap(), search(&index, &data, 6, Effort::Exact));
+    let graph = index.knn_graph(5, &Search::default()).unwrap();
+    let truth = search(&index, &data, 6, Effort::Exact);
     let rows = graph.rows().zip(truth.rows());
     let hits: usize =
         rows.map(|((found, _), (nearest, _))| found.iter().filter(|key| nearest[1..].contains(key)).count()).sum();

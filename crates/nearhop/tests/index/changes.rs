@@ -9,7 +9,8 @@ use crate::common::*;
 /// Runs random operations on an index and on a dictionary, which must agree after each.
 fn behaves_like_a_dictionary(seed: u64) {
     let mut random = Random::new(seed);
-    let (dim, metric) = ([3, 20, 130][random.below(3)], [Metric::L2, Metric::Cosine, Metric::Ip][seed as usize % 3]);
+    let dim = [3, 20, 130][random.below(3)];
+    let metric = [Metric::L2, Metric::Cosine, Metric::Ip][seed as usize % 3];
     let design = Design { rule: if seed % 7 == 6 { Rule::Diverse } else { Rule::Tuned }, ..Design::default() };
     let settings = Settings {
         m: Some([2, 4, 12][random.below(3)]),
@@ -19,7 +20,8 @@ fn behaves_like_a_dictionary(seed: u64) {
         ..Settings::new(dim, metric)
     };
     let key = |at: usize| if seed.is_multiple_of(2) { Key::Int(at as u64) } else { Key::from(format!("é{at}")) };
-    let (mut index, mut model) = (Index::with_settings(settings).unwrap(), BTreeMap::<Key, Vec<f32>>::new());
+    let mut index = Index::with_settings(settings).unwrap();
+    let mut model = BTreeMap::<Key, Vec<f32>>::new();
     let common = random.gaussian(30, dim);
 
     for _ in 0..60 {
@@ -44,7 +46,8 @@ fn behaves_like_a_dictionary(seed: u64) {
         assert_eq!(index.get(&index.keys()).unwrap(), model.values().flatten().copied().collect::<Vec<_>>());
 
         let chosen: KeySet = (0..[5, 2000][random.below(2)]).map(|_| key(random.below(3000))).collect();
-        let (query, mode) = (random.gaussian(1, dim).remove(0), random.below(3));
+        let query = random.gaussian(1, dim).remove(0);
+        let mode = random.below(3);
         let filter = [None, Some(Filter::Allow(&chosen)), Some(Filter::Deny(&chosen))][mode];
         let eligible = |key: &Key| mode == 0 || chosen.contains(key) == (mode == 1);
         let mut truth: Vec<f64> =
@@ -113,7 +116,8 @@ fn a_removed_vector_is_not_in_the_next_saved_file() {
 
 #[test]
 fn merging_replaces_shared_keys() {
-    let (index, other) = (build(Metric::L2, &[vec![0.0], vec![1.0]]), Index::new(1, Metric::L2).unwrap());
+    let index = build(Metric::L2, &[vec![0.0], vec![1.0]]);
+    let other = Index::new(1, Metric::L2).unwrap();
     put(&other, &keys(1..3), &[vec![10.0], vec![20.0]]);
     index.merge(&other).unwrap();
     assert_eq!(index.get(&keys(0..3)).unwrap(), [0.0, 10.0, 20.0]);

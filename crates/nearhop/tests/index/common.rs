@@ -145,7 +145,9 @@ pub fn recall(index: &Index, data: &[Vec<f32>], queries: &[Vec<f32>], effort: Ef
 #[macro_export]
 macro_rules! assert_at_least {
     ($value:expr, $least:expr $(, $($context:tt)+)?) => {{
-        let (value, least, context) = ($value, $least, String::new() $(+ &format!($($context)+))?);
+        let value = $value;
+        let least = $least;
+        let context = String::new() $(+ &format!($($context)+))?;
         println!("{value} against {least} {context}");
         assert!(value >= least, "{value} is below {least} {context}");
     }};

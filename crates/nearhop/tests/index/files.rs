@@ -14,7 +14,8 @@ fn sample() -> (Index, Vectors) {
 #[test]
 fn a_file_carries_everything() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, (data, queries)) = (folder.path().join("index"), Random::new(1).embeddings(3000, 30, 40));
+    let path = folder.path().join("index");
+    let (data, queries) = Random::new(1).embeddings(3000, 30, 40);
     for storage in [Storage::F32, Storage::F16, Storage::I8] {
         let settings = Settings {
             m: Some(9),
@@ -55,7 +56,8 @@ fn any_damage_is_refused() {
 #[test]
 fn a_mapped_file_is_verified_as_it_is_read() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, (index, queries)) = (folder.path().join("index"), sample());
+    let path = folder.path().join("index");
+    let (index, queries) = sample();
     let mut bytes = index.to_bytes().unwrap();
     bytes[200_000..204_096].fill(0);
     fs::write(&path, bytes).unwrap();
@@ -68,7 +70,8 @@ fn a_mapped_file_is_verified_as_it_is_read() {
 #[test]
 fn a_mapped_index_survives_being_saved_over_and_changed() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, (index, queries)) = (folder.path().join("index"), sample());
+    let path = folder.path().join("index");
+    let (index, queries) = sample();
     index.save(&path).unwrap();
     let mapped = Index::load_mapped(&path).unwrap();
     assert_eq!(mapped.stats().memory.vectors, 0);
@@ -98,7 +101,8 @@ fn a_failed_save_leaves_the_old_file_and_no_litter() {
 fn saving_keeps_permissions_and_links() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let folder = tempfile::tempdir().unwrap();
-    let (path, link) = (folder.path().join("index"), folder.path().join("link"));
+    let path = folder.path().join("index");
+    let link = folder.path().join("link");
     fs::write(&path, "old").unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
     symlink(&path, &link).unwrap();

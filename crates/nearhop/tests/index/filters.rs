@@ -26,9 +26,10 @@ fn the_target_holds_under_every_kind_of_filter() {
         ("a far corner", &|row| data[row][0] > 1.0, &far),
     ];
     for (name, keeps, queries) in cases {
-        let (allowed, denied) =
-            (set((0..30_000).filter(|&row| keeps(row))), set((0..30_000).filter(|&row| !keeps(row))));
-        let (predicate, each) = (|key: &Key| keeps(number(key)), vec![&allowed; queries.len()]);
+        let allowed = set((0..30_000).filter(|&row| keeps(row)));
+        let denied = set((0..30_000).filter(|&row| !keeps(row)));
+        let predicate = |key: &Key| keeps(number(key));
+        let each = vec![&allowed; queries.len()];
         for filter in
             [Filter::Allow(&allowed), Filter::Deny(&denied), Filter::Predicate(&predicate), Filter::AllowEach(&each)]
         {
@@ -59,7 +60,9 @@ fn a_prepared_set_follows_the_index() {
 fn no_row_is_cut_short_by_another() {
     let data: Vectors = (0..20).map(|row| vec![row as f32]).collect();
     let index = build(Metric::L2, &data);
-    let (many, none, few) = (set(0..15), KeySet::default(), set([2, 30, 4].into_iter()));
+    let many = set(0..15);
+    let none = KeySet::default();
+    let few = set([2, 30, 4].into_iter());
     let rows = |filter| {
         let found = filtered(&index, &data[..3], Effort::Target, filter);
         assert_eq!(found.k, 10);

@@ -26,7 +26,8 @@ fn tight_clusters_in_one_call_or_one_by_one() {
     for sigma in [0.05, 0.01, 0.002] {
         let mut random = Random::new(1);
         let centres = random.units(40, 64);
-        let (data, queries) = (random.around(&centres, 400, sigma), random.around(&centres, 3, sigma));
+        let data = random.around(&centres, 400, sigma);
+        let queries = random.around(&centres, 3, sigma);
         for rows in [data.len(), 400] {
             let index = in_calls(Metric::Cosine, &data, rows);
             assert_at_least!(recall(&index, &data, &queries, EF), 0.98, "sigma {sigma}, calls of {rows}");
@@ -61,7 +62,8 @@ fn recall_tends_to_one_for_queries_unlike_the_data() {
 #[test]
 fn growth_from_one_vector_and_drift_to_a_new_topic() {
     let mut random = Random::new(4);
-    let (old, new) = (random.embeddings(6000, 50, 256), random.embeddings(1000, 50, 256));
+    let old = random.embeddings(6000, 50, 256);
+    let new = random.embeddings(1000, 50, 256);
     let index = in_calls(Metric::Cosine, &old.0[..1500], 1);
     index.add(&old.0[1500..].concat()).unwrap();
     index.add(&new.0.concat()).unwrap();
@@ -83,7 +85,8 @@ fn members_of_one_round_link_to_each_other() {
 #[test]
 fn central_rows_do_not_harm_the_others() {
     let mut random = Random::new(6);
-    let (plain, queries) = (random.units(5000, 64), random.units(100, 64));
+    let plain = random.units(5000, 64);
+    let queries = random.units(100, 64);
     let unharmed = recall(&build(Metric::L2, &plain), &plain, &queries, EF);
     for (count, sigma) in [(1, 0.0), (50, 0.0), (50, 1e-3), (120, 1e-3), (50, 0.03)] {
         let data = [plain.clone(), random.around(&[vec![0.0; 64]], count, sigma)].concat();
@@ -93,7 +96,10 @@ fn central_rows_do_not_harm_the_others() {
         let mut found = search(&index, &queries, 10 + count, effort);
         let others =
             found.rows().flat_map(|(keys, _)| keys.iter().filter(|key| number(key) < 5000).take(10)).cloned().collect();
-        (found.k, found.lengths, found.keys, found.distances) = (10, vec![10; 100], others, vec![0.0; 1000]);
+        found.k = 10;
+        found.lengths = vec![10; 100];
+        found.keys = others;
+        found.distances = vec![0.0; 1000];
         assert_at_least!(recall_among(Metric::L2, &plain, |_| true, &queries, &found), unharmed - 0.03);
     }
 }
@@ -115,7 +121,8 @@ fn vectors_of_uneven_length_are_all_reachable() {
 fn inner_product_on_non_negative_data_of_uneven_length() {
     let mut random = Random::new(8);
     let positive = random.gaussian(8000, 32).iter().map(|row| row.iter().map(|value| value.abs()).collect()).collect();
-    let (data, queries) = (random.uneven(positive), random.gaussian(100, 32));
+    let data = random.uneven(positive);
+    let queries = random.gaussian(100, 32);
     let index = build(Metric::Ip, &data);
     assert_at_least!(recall(&index, &data, &queries, EF), 0.8);
     assert_at_least!(recall(&index, &data, &queries, Effort::Ef(1000)), 0.98);

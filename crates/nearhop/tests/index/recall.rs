@@ -50,7 +50,8 @@ fn the_target_holds_through_growth_removal_and_loading() {
 fn tuning_calibrates_on_queries_unlike_the_data() {
     let mut random = Random::new(3);
     let centres = random.units(300, 32);
-    let (data, queries) = (random.around(&centres, 100, 0.1), random.units(1000, 32));
+    let data = random.around(&centres, 100, 0.1);
+    let queries = random.units(1000, 32);
     let index = build_with(Settings { recall: 0.9, ..weak(32) }, &data[..20_000]);
     let calibrated =
         |index: &Index| recall_singly(index, &queries[500..], 10, Effort::Ef(index.ef_for(10, 0.9).unwrap()));
@@ -67,7 +68,8 @@ fn tuning_calibrates_on_queries_unlike_the_data() {
 #[test]
 fn evaluation_agrees_with_held_out_queries() {
     let (data, queries) = Random::new(4).embeddings(10_000, 500, 32);
-    let (index, effort) = (build_with(weak(32), &data), Effort::Ef(16));
+    let index = build_with(weak(32), &data);
+    let effort = Effort::Ef(16);
     let measured = recall(&index, &data, &queries, effort);
     let given = index.evaluate(Some(&queries.concat()), 10, effort).unwrap();
     assert!((given.recall - measured).abs() < 1e-3 && given.recall_low < measured && measured < given.recall_high);

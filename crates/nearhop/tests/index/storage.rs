@@ -61,9 +61,11 @@ fn the_loss_of_storage_is_reported() {
     let centres = random.units(10, 64);
     let mut losses = Vec::new();
     for sigma in [0.1, 0.002] {
-        let (data, queries) = (random.around(&centres, 400, sigma), random.around(&centres, 20, sigma));
+        let data = random.around(&centres, 400, sigma);
+        let queries = random.around(&centres, 20, sigma);
         let index = stored(Storage::I8, &data);
-        let (stats, truly) = (index.stats(), recall(&index, &data, &queries, Effort::Exact));
+        let stats = index.stats();
+        let truly = recall(&index, &data, &queries, Effort::Exact);
         let loss = stats.storage_loss.unwrap();
         assert!((0.002..0.01).contains(&loss.relative_error) && stats.memory.vectors < 4000 * 128);
         assert!((loss.recall.unwrap() - truly).abs() < 0.05, "{loss:?} against {truly}");

@@ -32,10 +32,13 @@ fn readers_see_whole_vectors_while_writers_change_the_index() {
         put(&index, &keys(start..start + count), &vectors);
     };
     write(&mut Random::new(0), 0, 500);
-    let (done, reads) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let done = AtomicBool::new(false);
+    let reads = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for effort in [Effort::Ef(20), Effort::Target, Effort::Exact] {
-            let (index, done, reads) = (&index, &done, &reads);
+            let index = &index;
+            let done = &done;
+            let reads = &reads;
             scope.spawn(move || {
                 while !done.load(Relaxed) {
                     let found = index.search_with(&[0.0; 24 * 8], 10, &Search { effort, ..Search::default() }).unwrap();
@@ -53,11 +56,13 @@ fn readers_see_whole_vectors_while_writers_change_the_index() {
             });
         }
         let writers = [1, 2].map(|seed| {
-            let (index, write) = (&index, &write);
+            let index = &index;
+            let write = &write;
             scope.spawn(move || {
                 let mut random = Random::new(seed);
                 for _ in 0..12 {
-                    let (start, doomed) = (random.below(3000), 100 + random.below(3000));
+                    let start = random.below(3000);
+                    let doomed = 100 + random.below(3000);
                     write(&mut random, start, 700);
                     index.remove(&keys(doomed..doomed + 400)).unwrap();
                     Index::from_bytes(&index.to_bytes().unwrap()).unwrap().check().unwrap();

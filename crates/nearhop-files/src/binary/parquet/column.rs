@@ -163,7 +163,8 @@ impl Column {
     }
 
     pub fn read_keys(&mut self, first_row: u64, rows: usize, out: &mut Vec<Key>) -> Result<()> {
-        let (unsigned, content) = (self.is_unsigned(), self.content());
+        let unsigned = self.is_unsigned();
+        let content = self.content();
         let levels = &mut self.levels;
         let keys: Vec<Result<Key>> = match (&mut self.reader, content) {
             (ColumnReader::Int32ColumnReader(reader), Content::Integer) => {

@@ -19,7 +19,10 @@ static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallel
 /// More threads than cores only add switching, but a few more let any machine show that results do not depend on them.
 const THREADS_PER_CORE: usize = 4;
 
-pub struct Crew<'a> {
+/// More even out the threads' loads, and cost more to hand out.
+const TASKS_PER_THREAD: usize = 8;
+
+pub struct Workers<'a> {
     threads: usize,
     helpers: OnceCell<Option<ThreadPool>>,
     progress: RefCell<Option<Progress<'a>>>,
@@ -27,7 +30,7 @@ pub struct Crew<'a> {
     total: usize,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Workers<'a> {
     pub fn new(threads: Option<usize>) -> Result<Self> {
         require!(threads != Some(0), "threads must be at least 1");
         let threads = threads.map_or(*CORES, |threads| threads.min(THREADS_PER_CORE * *CORES));
@@ -39,8 +42,8 @@ impl<'a> Crew<'a> {
     }
 
     /// How many of `items` make a task: at most `most`, and fewer to keep all threads busy, but at least `least`.
-    pub fn share(&self, items: usize, least: usize, most: usize) -> usize {
-        if self.threads == 1 { most } else { (items / (8 * self.threads)).clamp(least.min(most), most) }
+    pub fn task_size(&self, items: usize, least: usize, most: usize) -> usize {
+        if self.threads == 1 { most } else { (items / (TASKS_PER_THREAD * self.threads)).clamp(least.min(most), most) }
     }
 
     pub fn advance(&self, rows: usize) {
@@ -48,7 +51,7 @@ impl<'a> Crew<'a> {
     }
 
     /// Reports progress, and fails if the caller wants to stop.
-    pub fn pulse(&self) -> Result<()> {
+    pub fn report(&self) -> Result<()> {
         match self.progress.borrow_mut().as_mut().map(|progress| progress(self.done.get(), self.total)) {
             Some(ControlFlow::Break(())) => Err(Error::Interrupted { added: self.done.get() }),
             _ => Ok(()),
@@ -64,7 +67,7 @@ impl<'a> Crew<'a> {
     pub fn try_map<T, R: Send>(&self, tasks: impl Tasks<T>, work: impl Fn(T) -> R + Sync) -> Result<Vec<R>> {
         let mut outcome = Ok(());
         let results = self.run(tasks, work, || {
-            outcome = self.pulse();
+            outcome = self.report();
             outcome.is_ok()
         });
         outcome.map(|()| results)
