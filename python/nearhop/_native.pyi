@@ -1,7 +1,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, SupportsIndex, TypeAlias, final, type_check_only
+from typing import Any, SupportsIndex, TypeAlias, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,7 +27,6 @@ class Filter:
     def __len__(self) -> int: ...
     def __contains__(self, key: object, /) -> bool: ...
 
-@type_check_only
 class _Searchable:
     @property
     def dim(self) -> int: ...
@@ -186,15 +185,7 @@ class Manifest:
     def observed_recall(self) -> dict[str, Any] | None: ...
     def load_shard(self, path: _Path, number: int, mmap: bool) -> Index: ...
     def scatter(
-        self,
-        ask: Callable[[list[Any]], list[Any]],
-        queries: ArrayLike,
-        k: int,
-        ef: int | None,
-        recall: float | None,
-        exact: bool,
-        allow: Any,
-        deny: Any,
+        self, ask: Callable[[list[Any]], list[Any]], queries: ArrayLike, k: int, allow: Any, deny: Any, **effort: Any
     ) -> _Found: ...
 
 def answer_visit(shard: Index, queries: ArrayLike, k: int, effort: str, allow: Any, deny: Any) -> tuple[Any, ...]: ...

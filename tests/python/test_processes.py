@@ -98,6 +98,24 @@ def test_ctrl_c_stops_other_long_calls(call, index, many, soon):
     assert not results
 
 
+@posix
+def test_a_signal_handler_may_read_but_not_write_while_an_add_waits(index, many, soon):
+    adding = threading.Thread(target=index.add, args=(many[0],))
+
+    def handler(*_):
+        adding.start()
+        adding.join(0.1)
+        assert len(index.keys()) == len(index) == index.stats()["vectors"]
+        assert index.search(many[0], 1, allow=[5], exact=True)[0] == 5
+        index.remove(0)
+
+    soon(handler)
+    with pytest.raises(ValueError, match="its own callback"):
+        index.search(many, 1, exact=True)
+    adding.join()
+    assert len(index) == 3001
+
+
 def test_other_threads_search_during_an_add(index, many, vectors):
     adding = threading.Thread(target=index.add, args=(many[:20_000],))
     adding.start()
@@ -122,3 +140,38 @@ def test_a_forked_child_searches_and_adds(index, vectors):
     process.start()
     process.join(600)
     assert process.exitcode == 0
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_while_other_threads_search_and_write_can_do_both(index, vectors):
+    done = threading.Event()
+    kept = index.filter(range(0, 3000, 2))
+
+    def write():
+        index.add(vectors[:500] + 1, range(5000, 5500))
+        index.remove(range(5000, 5500))
+
+    def repeat(call):
+        while not done.is_set():
+            call()
+
+    def child():
+        index.check()
+        index.add(vectors[0] + 2, 9000)
+        assert index.search(vectors[0] + 2, 1, deny=kept, ef=200)[0] == 9000
+
+    calls = [write, lambda: index.search(vectors[:200], exact=True), lambda: index.search(vectors[0], allow=kept)]
+    threads = [threading.Thread(target=repeat, args=(call,)) for call in calls]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in range(30):
+            process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+            process.start()
+            process.join(120)
+            assert process.exitcode == 0
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()

@@ -1,13 +1,12 @@
 //! Loads and replaces index files, one writer at a time.
 
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use nearhop::{Index, Searchable, ShardedIndex};
-use same_file::{Handle, is_same_file};
+use nearhop::internal::{FileLock, Searchable, follow_links};
+use nearhop::{Index, ShardedIndex};
+use same_file::is_same_file;
 
 use crate::output;
 
@@ -43,53 +42,27 @@ pub(crate) fn check_distinct(input: &Path, output: &Path) -> Result<()> {
 /// Saving swaps the index file for a new one, so the lock is on a hidden file beside it. Readers need no lock.
 pub(crate) struct Writer {
     path: PathBuf,
-    lock_path: PathBuf,
-    _lock: Handle,
+    _lock: FileLock,
 }
 
 impl Writer {
     /// Waits for any other writer.
     pub(crate) fn lock(path: &Path) -> Result<Self> {
+        let cannot_write = || format!("{}: cannot write there", path.display());
         // Writers that come through a symbolic link must meet at the same lock.
-        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let real = follow_links(path).with_context(cannot_write)?;
         let Some(name) = real.file_name().filter(|_| !real.is_dir()) else {
             bail!("{}: this is a folder, not an index file", path.display());
         };
         let lock_path = real.with_file_name(OsString::from_iter([".".as_ref(), name, ".lock".as_ref()]));
-        let lock = acquire(&lock_path, path).with_context(|| format!("{}: cannot write there", path.display()))?;
-        Ok(Self { path: path.to_owned(), lock_path, _lock: lock })
+        let announce = || {
+            output::notes(path, &["waiting for another command that is changing it"]);
+            Ok(())
+        };
+        Ok(Self { path: path.to_owned(), _lock: FileLock::acquire(&lock_path, announce).with_context(cannot_write)? })
     }
 
     pub(crate) fn save(self, index: &Index) -> Result<()> {
         in_file(&self.path, index.save(&self.path))
-    }
-}
-
-fn acquire(lock_path: &Path, index: &Path) -> io::Result<Handle> {
-    let mut announced = false;
-    loop {
-        let file = File::options().write(true).create(true).truncate(false).open(lock_path)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                if !std::mem::replace(&mut announced, true) {
-                    output::notes(index, &["waiting for another command that is changing it"]);
-                }
-                file.lock()?;
-            }
-            other => other?,
-        }
-        // The last holder deletes the file, and a lock on a deleted file keeps nobody out.
-        let handle = Handle::from_file(file)?;
-        match Handle::from_path(lock_path) {
-            Ok(current) if current == handle => return Ok(handle),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.lock_path);
     }
 }

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::{Add, Index, Searchable, ShardBuilder};
+use nearhop::internal::Searchable;
+use nearhop::{Add, Index, ShardBuilder};
 use nearhop_files::{Reader, Vectors};
 
 use crate::files::in_file;

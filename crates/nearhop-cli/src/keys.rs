@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nearhop::{Key, Searchable};
+use nearhop::Key;
+use nearhop::internal::Searchable;
 use nearhop_files::{parse_key, read_lines};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -14,6 +14,10 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use clap::{Parser, Subcommand};
+use nearhop::internal::CommandAllocator;
+
+#[global_allocator]
+static ALLOCATOR: CommandAllocator = CommandAllocator;
 
 /// Fast nearest-neighbour search that meets the recall you ask for
 #[derive(Parser)]
@@ -66,6 +70,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };
+    CommandAllocator::exit_on_failure();
     // Inside Python, nothing else flushes Rust's standard output.
     match command.run().and_then(|()| Ok(io::stdout().flush()?)) {
         Ok(()) => 0,

@@ -1,6 +1,7 @@
 //! What each format hands to the reader.
 
-use nearhop::{MAX_DIM, Metric};
+use nearhop::Metric;
+use nearhop::limits::MAX_DIM;
 
 use crate::error::refuse;
 use crate::{Error, Result, Vectors};

@@ -24,7 +24,7 @@ impl Environment {
         Self {
             version: env!("CARGO_PKG_VERSION"),
             cpu: system.cpus().first().map_or("unknown CPU", |cpu| cpu.brand()).to_owned(),
-            instruction_set: nearhop::instruction_set(),
+            instruction_set: nearhop::stats::instruction_set(),
             threads: rayon::current_num_threads(),
             load_average: System::load_average().one,
             seed,

@@ -1,6 +1,7 @@
 //! Seeded synthetic vectors, all of unit length.
 
-use nearhop::{MAX_DIM, Metric, Result};
+use nearhop::limits::MAX_DIM;
+use nearhop::{Metric, Result};
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use nearhop::{Effort, Index, Memory, Result, Stats};
+use nearhop::stats::Memory;
+use nearhop::{Effort, Index, Result, Stats};
 use serde::Serialize;
 
 use crate::{

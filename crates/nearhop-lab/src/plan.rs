@@ -1,6 +1,8 @@
 //! Memory, shards, build time and speed for an index that does not exist yet.
 
-use nearhop::{Index, MAX_VECTORS, Memory, Result, Settings, Stats, Storage};
+use nearhop::limits::MAX_VECTORS;
+use nearhop::stats::Memory;
+use nearhop::{Index, Result, Settings, Stats, Storage};
 use serde::Serialize;
 
 use crate::{

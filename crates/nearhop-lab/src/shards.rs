@@ -1,6 +1,7 @@
 //! The health of a folder of shards.
 
-use nearhop::{Effort, Memory, Result, Searchable, ShardStats, ShardedIndex};
+use nearhop::stats::{Memory, ShardStats};
+use nearhop::{Effort, Result, ShardedIndex};
 use serde::Serialize;
 
 use crate::{

@@ -2,7 +2,8 @@
 
 use std::{hint::black_box, time::Instant};
 
-use nearhop::{Effort, Index, MAX_EF, Neighbours, Result, Search, Settings};
+use nearhop::limits::MAX_EF;
+use nearhop::{Effort, Index, Neighbours, Result, Search, Settings};
 use serde::Serialize;
 
 use crate::{

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
 use crate::interrupt::{Watch, watched};
+use crate::keys::key_list;
 
 /// The function that the `progress` argument stands for.
 pub fn reporter(progress: Option<Bound<'_, PyAny>>) -> PyResult<Option<Py<PyAny>>> {
@@ -34,24 +35,28 @@ pub fn progress(watch: &Watch, report: Option<&Py<PyAny>>) -> impl FnMut(usize, 
     }
 }
 
-pub fn add(
-    py: Python<'_>,
+/// Returns the array of keys.
+pub fn add<'py>(
+    py: Python<'py>,
     index: &Index,
     vectors: &[f32],
     keys: Option<&[Key]>,
     threads: Option<usize>,
     report: Option<&Py<PyAny>>,
-) -> PyResult<Vec<Key>> {
+) -> PyResult<Bound<'py, PyAny>> {
     let rows = vectors.len() / index.dim();
-    let mut stopped_at = None;
+    let mut added = None;
     let result = watched(py, |watch| {
         let result = index.add_with(vectors, Add { keys, threads, progress: Some(&mut progress(watch, report)) });
-        if let Err(Error::Interrupted { added }) = result {
-            stopped_at = Some(added);
-        }
+        added = match result {
+            Ok(_) => Some(rows),
+            Err(Error::Interrupted { added } | Error::OutOfMemory { added }) => Some(added),
+            Err(_) => None,
+        };
         result
     });
-    if let (Err(raised), Some(added)) = (&result, stopped_at) {
+    let result = result.and_then(|keys| key_list(py, &keys));
+    if let (Err(raised), Some(added)) = (&result, added) {
         raised
             .add_note(py, format!("The index is valid, and holds {added} of {rows} rows of this call: see keys()."))?;
     }

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use nearhop::{Answer, BuiltShard, Error, Found, Search, Visit, Work};
+use nearhop::internal::{Answer, BuiltShard, Found, Visit};
+use nearhop::stats::Work;
+use nearhop::{Error, Search};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -47,7 +49,7 @@ fn set_aside<T>(result: PyResult<T>, raised: &mut Option<PyErr>) -> nearhop::Res
 
 /// The crate's `ShardPlan`.
 #[pyclass(frozen, module = "nearhop._native")]
-pub struct ShardPlan(nearhop::ShardPlan);
+pub struct ShardPlan(nearhop::internal::ShardPlan);
 
 #[pymethods]
 impl ShardPlan {
@@ -63,7 +65,7 @@ impl ShardPlan {
     #[staticmethod]
     fn create(dim: usize, metric: &str, shards: Count, others: &Bound<'_, PyDict>) -> PyResult<Self> {
         let settings = settings(others.py(), dim, metric, Some(others))?;
-        nearhop::ShardPlan::new(settings, shards.get("shards")?).map(Self).map_err(exception)
+        nearhop::internal::ShardPlan::new(settings, shards.get("shards")?).map(Self).map_err(exception)
     }
 
     fn split_by_key<'py>(&self, vectors: &Bound<'py, PyAny>, keys: &Bound<'py, PyAny>) -> PyResult<Pieces<'py>> {
@@ -106,7 +108,7 @@ impl ShardPlan {
 /// The crate's `ShardDraft`, which ends at `commit` or `close`.
 #[pyclass(module = "nearhop._native")]
 pub struct ShardDraft {
-    draft: Option<nearhop::ShardDraft>,
+    draft: Option<nearhop::internal::ShardDraft>,
     #[pyo3(get)]
     workspace: PathBuf,
 }
@@ -115,7 +117,7 @@ pub struct ShardDraft {
 impl ShardDraft {
     #[new]
     fn new(path: PathBuf) -> PyResult<Self> {
-        let draft = nearhop::ShardDraft::begin(&path).map_err(|error| file_exception(&path, error))?;
+        let draft = nearhop::internal::ShardDraft::begin(&path).map_err(|error| file_exception(&path, error))?;
         Ok(Self { workspace: draft.workspace(), draft: Some(draft) })
     }
 
@@ -175,22 +177,23 @@ impl Manifest {
         as_dict(py, &self.0.observed_recall())
     }
 
-    fn load_shard(&self, py: Python<'_>, path: PathBuf, number: usize, mmap: bool) -> PyResult<Index> {
+    fn load_shard(&self, py: Python<'_>, path: PathBuf, number: usize, mmap: bool) -> PyResult<Py<Index>> {
         let loaded = py.detach(|| self.0.load_shard(&path, number, mmap));
-        loaded.map(|core| Index { core }).map_err(|error| file_exception(&path, error))
+        Py::new(py, Index::wrap(loaded.map_err(|error| file_exception(&path, error))?))
     }
 
     /// `ask` takes a list of (shard, effort, rows), and returns what `answer_visit` gives for each.
+    #[pyo3(signature = (ask, queries, k, allow, deny, *, ef=None, recall=None, exact=false))]
     fn scatter<'py>(
         &self,
         ask: &Bound<'py, PyAny>,
         queries: &Bound<'py, PyAny>,
         k: Count,
+        allow: Option<&Bound<'py, PyAny>>,
+        deny: Option<&Bound<'py, PyAny>>,
         ef: Option<Count>,
         recall: Option<f64>,
         exact: bool,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<KeysAndDistances<'py>> {
         let k = k.get("k")?;
         let effort = effort(ef, recall, exact)?;

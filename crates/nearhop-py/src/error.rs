@@ -5,21 +5,27 @@ use std::path::Path;
 
 use nearhop::{Error, Key};
 use pyo3::create_exception;
-use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyOSError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyMemoryError, PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 create_exception!(nearhop, CorruptIndexError, PyValueError, "An index is damaged, or a file is not an index.");
 
 pub fn exception(error: Error) -> PyErr {
     match error {
-        Error::Row { .. } | Error::Invalid(_) => PyValueError::new_err(error.to_string()),
         Error::KeyKind(_) => PyTypeError::new_err(error.to_string()),
         Error::MissingKey(Key::Int(key)) => PyKeyError::new_err(key),
         Error::MissingKey(Key::Text(key)) => PyKeyError::new_err(key.to_string()),
         Error::Corrupt(_) => CorruptIndexError::new_err(error.to_string()),
         Error::Io(error) => error.into(),
         Error::Interrupted { .. } => PyKeyboardInterrupt::new_err(error.to_string()),
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
+        _ => PyValueError::new_err(error.to_string()),
     }
+}
+
+/// Raises `MemoryError` unless the process can have `bytes` more. Rust would abort if it could not.
+pub fn require_memory(bytes: usize) -> PyResult<()> {
+    nearhop::internal::require_memory(bytes).map_err(exception)
 }
 
 /// Like [`exception`], naming the file.

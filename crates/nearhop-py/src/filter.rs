@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use nearhop::KeySet;
+use nearhop::internal::table_bytes;
+use nearhop::{Key, KeySet, Search};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use crate::error::require_memory;
+use crate::interrupt::watched;
 use crate::keys::{is_collection, key_list, one_key, read_keys};
 
 /// A set of keys, prepared by `Index.filter` for use as `allow` or `deny` in many searches.
@@ -30,6 +33,7 @@ impl Filter {
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>,)> {
+        require_memory(self.0.len() * size_of::<Key>())?;
         Ok((key_list(py, &self.0.iter().cloned().collect::<Vec<_>>())?,))
     }
 
@@ -41,7 +45,11 @@ impl Filter {
 fn key_set(object: &Bound<'_, PyAny>) -> PyResult<Arc<KeySet>> {
     match object.cast::<Filter>() {
         Ok(filter) => Ok(filter.get().0.clone()),
-        Err(_) => Ok(Arc::new(read_keys(object)?.0.into_iter().collect())),
+        Err(_) => {
+            let (keys, _) = read_keys(object)?;
+            require_memory(size_of::<KeySet>() + table_bytes::<Key>(keys.len()))?;
+            Ok(Arc::new(keys.into_iter().collect()))
+        }
     }
 }
 
@@ -58,6 +66,8 @@ impl Sets {
         if !is_one_per_query(argument) {
             return key_set(argument).map(Self::Shared);
         }
+        // Two lists that may double as they grow.
+        require_memory(2 * queries * (size_of::<Arc<KeySet>>() + size_of::<nearhop::Filter>()))?;
         let sets = argument.try_iter()?.map(|keys| key_set(&keys?)).collect::<PyResult<Vec<_>>>()?;
         if sets.len() != queries {
             return Err(PyValueError::new_err(format!("{name} has {} sets of keys for {queries} queries", sets.len())));
@@ -82,8 +92,23 @@ pub struct Eligible {
 }
 
 impl Eligible {
+    pub const ALL: Self = Self { allow: Sets::Absent, deny: Sets::Absent, queries: 0 };
+
     pub fn new(allow: Option<&Bound<'_, PyAny>>, deny: Option<&Bound<'_, PyAny>>, queries: usize) -> PyResult<Self> {
         Ok(Self { allow: Sets::new("allow", allow, queries)?, deny: Sets::new("deny", deny, queries)?, queries })
+    }
+
+    /// Runs `search` without the GIL, under this filter and with a watch for Ctrl-C.
+    pub fn search<T: Send>(
+        &self,
+        py: Python<'_>,
+        options: Search,
+        search: impl FnOnce(&Search) -> nearhop::Result<T> + Send,
+    ) -> PyResult<T> {
+        watched(py, |watch| {
+            let stop = || watch.should_stop();
+            self.apply(|filter| search(&Search { filter, stop: Some(&stop), ..options }))
+        })
     }
 
     /// Calls `search` with the index's borrowed form of the filter.

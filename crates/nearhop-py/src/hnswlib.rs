@@ -45,6 +45,6 @@ pub fn write_hnswlib(py: Python<'_>, index: &Index, path: PathBuf, capacity: u64
 /// Replaces a file atomically.
 #[pyfunction]
 pub fn replace_file(py: Python<'_>, path: PathBuf, data: &[u8]) -> PyResult<()> {
-    let written = py.detach(|| nearhop::replace_file(&path, |file| file.write_all(data)));
+    let written = py.detach(|| nearhop::internal::replace_file(&path, |file| file.write_all(data)));
     written.map_err(|error| file_exception(&path, nearhop::Error::Io(error)))
 }

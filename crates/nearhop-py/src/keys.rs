@@ -1,18 +1,21 @@
 //! Keys from Python and back. No key is ever wrapped, rounded or turned into another kind.
 
 use nearhop::Key;
+use nearhop::internal::{require_text_key, reserve};
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyString};
 
+use crate::error::{exception, require_memory};
 use crate::shape::Shape;
 
 pub fn one_key(object: &Bound<'_, PyAny>, row: usize) -> PyResult<Key> {
     if let Ok(text) = object.cast::<PyString>() {
         let text = text.to_str().map_err(|_| PyValueError::new_err(format!("row {row}: the key is not valid Unicode")));
-        return text.map(Key::from);
+        let text = text?;
+        return require_text_key(text.len()).map(|()| Key::from(text)).map_err(exception);
     }
     let is_number = match object.extract::<u64>() {
         // A mask of booleans would otherwise pass for the keys 0 and 1.
@@ -41,7 +44,7 @@ pub fn read_keys(object: &Bound<'_, PyAny>) -> PyResult<(Vec<Key>, Shape)> {
     if !is_collection(object) {
         return Ok((vec![one_key(object, 0)?], Shape::One));
     }
-    let keys = match integer_array(object) {
+    let keys = match integer_array(object).transpose()? {
         Some(keys) => keys,
         None => {
             // NumPy, pandas, Arrow and torch all have `tolist`, which gives plain Python values.
@@ -49,7 +52,12 @@ pub fn read_keys(object: &Bound<'_, PyAny>) -> PyResult<(Vec<Key>, Shape)> {
                 Some(to_list) => to_list.call0()?,
                 None => object.clone(),
             };
-            items.try_iter()?.enumerate().map(|(row, item)| one_key(&item?, row)).collect::<PyResult<_>>()?
+            let mut keys = Vec::new();
+            for (row, item) in items.try_iter()?.enumerate() {
+                reserve(&mut keys, 1).map_err(exception)?;
+                keys.push(one_key(&item?, row)?);
+            }
+            keys
         }
     };
     let shape = Shape::Rows(keys.len());
@@ -57,21 +65,30 @@ pub fn read_keys(object: &Bound<'_, PyAny>) -> PyResult<(Vec<Key>, Shape)> {
 }
 
 /// The quick way through an array of valid 64-bit keys.
-fn integer_array(object: &Bound<'_, PyAny>) -> Option<Vec<Key>> {
+fn integer_array(object: &Bound<'_, PyAny>) -> Option<PyResult<Vec<Key>>> {
+    fn keys(numbers: impl ExactSizeIterator<Item = u64>) -> PyResult<Vec<Key>> {
+        require_memory(numbers.len() * size_of::<Key>()).map(|()| numbers.map(Key::Int).collect())
+    }
     if let Ok(array) = object.cast_exact::<PyArray1<u64>>() {
-        return Some(array.try_readonly().ok()?.as_slice().ok()?.iter().copied().map(Key::Int).collect());
+        return Some(keys(array.try_readonly().ok()?.as_slice().ok()?.iter().copied()));
     }
     let array = object.cast_exact::<PyArray1<i64>>().ok()?.try_readonly().ok()?;
-    array.as_slice().ok()?.iter().map(|&key| u64::try_from(key).ok().map(Key::Int)).collect()
+    let numbers = array.as_slice().ok()?;
+    numbers.iter().all(|&key| key >= 0).then(|| keys(numbers.iter().map(|&key| key as u64)))
 }
 
 /// An array of uint64, or of `str` objects.
 pub fn key_array<'py>(py: Python<'py>, keys: &[Key], shape: Shape, width: usize) -> PyResult<Bound<'py, PyAny>> {
-    if let Some(Key::Text(_)) = keys.first() {
-        let strings = keys.iter().map(|key| PyString::new(py, key.as_text().unwrap_or_default()).into_any().unbind());
-        return shape.array(py, strings.collect(), width);
+    require_memory(keys.len() * size_of::<u64>())?;
+    if keys.first().and_then(Key::as_text).is_none() {
+        return shape.array(py, keys.iter().map(|key| key.as_int().unwrap_or_default()).collect(), width);
     }
-    shape.array(py, keys.iter().map(|key| key.as_int().unwrap_or_default()).collect(), width)
+    let mut strings = Vec::with_capacity(keys.len());
+    for key in keys {
+        // Where `PyString::new` would panic for lack of memory, this raises.
+        strings.push(PyString::from_bytes(py, key.as_text().unwrap_or_default().as_bytes())?.into_any().unbind());
+    }
+    shape.array(py, strings, width)
 }
 
 /// A 1-D array of keys.

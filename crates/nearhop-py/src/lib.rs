@@ -12,7 +12,7 @@ mod index;
 mod interrupt;
 mod keys;
 mod results;
-mod search;
+mod searchable;
 mod shape;
 mod shards;
 mod vectors;
@@ -32,11 +32,12 @@ mod _native {
         filter::{Filter, is_one_per_query},
         hnswlib::{read_hnswlib, replace_file, write_hnswlib},
         index::{Index, index_from_bytes},
+        searchable::Searchable,
         shards::ShardedIndex,
     };
 
     #[pymodule_export]
-    const MAX_M: usize = nearhop::MAX_M;
+    const MAX_M: usize = nearhop::limits::MAX_M;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

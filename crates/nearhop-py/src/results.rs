@@ -5,6 +5,7 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::error::require_memory;
 use crate::keys::{key_array, key_list};
 use crate::shape::Shape;
 
@@ -24,4 +25,14 @@ pub type KeysAndDistances<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 pub fn as_dict<'py>(py: Python<'py>, figures: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
     let json = serde_json::to_string(figures).map_err(|error| PyValueError::new_err(error.to_string()))?;
     py.import("json")?.call_method1("loads", (json,))
+}
+
+/// The `stats` of an index of `len` keys, which takes a few lists of nodes to work out.
+pub fn stats_dict<T: serde::Serialize + Send>(
+    py: Python<'_>,
+    len: usize,
+    stats: impl FnOnce() -> T + Send,
+) -> PyResult<Bound<'_, PyAny>> {
+    require_memory(4 * len * size_of::<u32>())?;
+    as_dict(py, &py.detach(stats))
 }

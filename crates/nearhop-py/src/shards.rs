@@ -1,30 +1,31 @@
 //! `nearhop.ShardedIndex`.
 
 use std::path::{self, PathBuf};
+use std::sync::Arc;
 
-use nearhop::{Partition, Searchable, Settings, ShardBuilder};
+use nearhop::{Partition, Settings, ShardBuilder};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyIterator};
+use pyo3::types::PyDict;
 
 use crate::add::{self, reporter};
-use crate::arguments::{Count, effort, thread_count};
+use crate::arguments::{Count, thread_count};
 use crate::error::{exception, file_exception};
-use crate::filter::{Eligible, Filter};
 use crate::index::Index;
-use crate::interrupt::{detached, watched};
-use crate::keys::{key_list, one_key, read_keys};
-use crate::results::{KeysAndDistances, as_dict};
-use crate::search::{evaluation, search, search_radius};
+use crate::interrupt::watched;
+use crate::keys::read_keys;
+use crate::results::stats_dict;
+use crate::searchable::Searchable;
 use crate::vectors::Vectors;
 
 /// A folder of shards, searched as one index. It cannot be changed.
 ///
 /// A shard that is missing or damaged raises CorruptIndexError. With `mmap`, the vectors stay on disk until they are
-/// read. A pickle holds only the folder's path.
-#[pyclass(frozen, weakref, module = "nearhop")]
+/// read. A pickle holds only the folder's path. With regions, `ef` is the beam in each shard that the recall target
+/// visits.
+#[pyclass(frozen, extends = Searchable, module = "nearhop")]
 pub struct ShardedIndex {
-    core: nearhop::ShardedIndex,
+    core: Arc<nearhop::ShardedIndex>,
     path: PathBuf,
     mmap: bool,
 }
@@ -39,17 +40,18 @@ pub fn settings(py: Python<'_>, dim: usize, metric: &str, others: Option<&Bound<
 impl ShardedIndex {
     #[new]
     #[pyo3(signature = (path, *, mmap=false))]
-    fn new(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<Self> {
+    fn new(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<PyClassInitializer<Self>> {
         let load = if mmap { nearhop::ShardedIndex::load_mapped } else { nearhop::ShardedIndex::load };
-        let core = py.detach(|| load(&path)).map_err(|error| file_exception(&path, error))?;
-        Ok(Self { core, path: path::absolute(path)?, mmap })
+        let core = Arc::new(py.detach(|| load(&path)).map_err(|error| file_exception(&path, error))?);
+        let base = PyClassInitializer::from(Searchable { core: core.clone() });
+        Ok(base.add_subclass(Self { core, path: path::absolute(path)?, mmap }))
     }
 
     /// The same as the constructor, under the name that `Index` has for it.
     #[staticmethod]
     #[pyo3(signature = (path, *, mmap=false))]
-    fn load(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<Self> {
-        Self::new(py, path, mmap)
+    fn load(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<Py<Self>> {
+        Py::new(py, Self::new(py, path, mmap)?)
     }
 
     /// Build a folder of shards with one in memory at a time, and open it with `mmap`.
@@ -69,7 +71,7 @@ impl ShardedIndex {
         threads: Option<Count>,
         progress: Option<Bound<'py, PyAny>>,
         settings: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<Py<Self>> {
         let py = vectors.py();
         let vectors = py.import("nearhop._arrays")?.call_method1("as_float32", (vectors,))?;
         let [rows, dim] = *vectors.getattr("shape")?.extract::<Vec<usize>>()? else {
@@ -91,104 +93,12 @@ impl ShardedIndex {
         })?;
         built.map_err(|error| file_exception(&path, error))?;
         report.map(|report| report.call1(py, (rows, rows))).transpose()?;
-        Self::new(py, path, true)
-    }
-
-    /// As `Index.search`. With regions, `ef` is the beam in each shard that the recall target visits.
-    #[pyo3(
-        signature = (queries, k=Count::of(10), *, ef=None, recall=None, exact=false, allow=None, deny=None, threads=None),
-        text_signature = "($self, queries, k=10, *, ef=None, recall=None, exact=False, allow=None, deny=None, threads=None)"
-    )]
-    fn search<'py>(
-        &self,
-        queries: &Bound<'py, PyAny>,
-        k: Count,
-        ef: Option<Count>,
-        recall: Option<f64>,
-        exact: bool,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
-        threads: Option<Count>,
-    ) -> PyResult<KeysAndDistances<'py>> {
-        search(&self.core, queries, k, effort(ef, recall, exact)?, allow, deny, threads)
-    }
-
-    /// As `Index.search_radius`.
-    #[pyo3(signature = (query, radius, *, ef=None, recall=None, exact=false, allow=None, deny=None))]
-    fn search_radius<'py>(
-        &self,
-        query: &Bound<'py, PyAny>,
-        radius: f32,
-        ef: Option<Count>,
-        recall: Option<f64>,
-        exact: bool,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<KeysAndDistances<'py>> {
-        search_radius(&self.core, query, radius, effort(ef, recall, exact)?, &Eligible::new(allow, deny, 1)?)
-    }
-
-    /// As `Index.evaluate`.
-    #[pyo3(
-        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None, allow=None, deny=None),
-        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None, allow=None, deny=None)"
-    )]
-    fn evaluate<'py>(
-        &self,
-        py: Python<'py>,
-        queries: Option<&Bound<'py, PyAny>>,
-        k: Count,
-        ef: Option<Count>,
-        recall: Option<f64>,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let k = k.get("k")?;
-        let effort = effort(ef, recall, false)?;
-        evaluation(py, queries, self.core.dim(), effort, allow, deny, |queries, options| {
-            self.core.evaluate_with(queries, k, options)
-        })
-    }
-
-    /// The stored vector of one key, or the vectors of many. A missing key raises KeyError.
-    fn get<'py>(&self, py: Python<'py>, keys: &Bound<'_, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (keys, shape) = read_keys(keys)?;
-        shape.array(py, detached(py, || self.core.get(&keys))?, self.core.dim())
-    }
-
-    /// Every key, in ascending order.
-    fn keys<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        key_list(py, &py.detach(|| self.core.keys()))
-    }
-
-    /// Prepare a set of keys for use as `allow` or `deny` in many searches.
-    fn filter(&self, keys: &Bound<'_, PyAny>) -> PyResult<Filter> {
-        Filter::new(keys)
+        Self::load(py, path, true)
     }
 
     /// The size, memory and measured routing of the whole, and `Index.stats` of each shard, as a dict.
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        as_dict(py, &py.detach(|| self.core.stats()))
-    }
-
-    /// Raise CorruptIndexError if an invariant or a checksum is broken in any shard.
-    fn check(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || self.core.check())
-    }
-
-    #[getter]
-    fn dim(&self) -> usize {
-        self.core.dim()
-    }
-
-    #[getter]
-    fn metric(&self) -> String {
-        self.core.manifest().settings().metric.to_string()
-    }
-
-    #[getter]
-    fn recall(&self) -> f64 {
-        self.core.manifest().settings().recall
+        stats_dict(py, self.core.len(), || self.core.stats())
     }
 
     /// The number of shards.
@@ -202,24 +112,11 @@ impl ShardedIndex {
         self.core.manifest().partition().to_string()
     }
 
-    fn __len__(&self) -> usize {
-        self.core.len()
-    }
-
-    fn __contains__(&self, key: &Bound<'_, PyAny>) -> bool {
-        one_key(key, 0).is_ok_and(|key| self.core.contains(&key))
-    }
-
-    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        self.keys(py)?.call_method0("tolist")?.try_iter()
-    }
-
     fn __repr__(&self) -> String {
         let vectors = self.core.len();
         let shards = self.shards();
         let partition = self.partition();
-        let dim = self.dim();
-        let metric = self.metric();
+        let Settings { dim, metric, .. } = self.core.settings();
         format!(
             "<nearhop.ShardedIndex of {vectors} vectors in {shards} shards by {partition}: dim={dim}, metric='{metric}'>"
         )

@@ -38,16 +38,37 @@ mod shards;
 mod simd;
 mod state;
 mod store;
+mod write;
 
-pub use base::{
-    Design, Error, Key, MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS, Metric, Progress, Result, Rule, Settings,
-    Storage,
-};
-pub use disk::replace_file;
+pub use base::{Error, Key, Metric, Progress, Result, Settings, Storage};
 pub use filter::{Filter, KeySet};
-pub use index::{Add, CodeStats, Index, LayerStats, Memory, Stats, StorageLoss, Topology, TopologyNode};
-pub use recall::{Evaluation, ObservedRecall};
-pub use search::{Effort, Found, Neighbours, Search, Work};
-pub use shards::*;
-pub use simd::instruction_set;
-pub use state::{Curve, Point};
+pub use index::{Add, Index, Stats};
+pub use recall::Evaluation;
+pub use search::{Effort, Neighbours, Search};
+pub use shards::{Manifest, Partition, ShardBuilder, ShardedIndex};
+
+/// The largest sizes that an index takes.
+pub mod limits {
+    pub use crate::base::{MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS};
+    pub use crate::shards::MAX_SHARDS;
+}
+
+/// The parts of [`Stats`], and the other figures that describe an index or a search.
+pub mod stats {
+    pub use crate::index::{CodeStats, LayerStats, Memory, StorageLoss, Topology, TopologyNode};
+    pub use crate::recall::ObservedRecall;
+    pub use crate::search::Work;
+    pub use crate::shards::{Reach, ReachCurve, ShardStats};
+    pub use crate::simd::instruction_set;
+    pub use crate::state::{Curve, Point};
+}
+
+/// What nearhop's other crates need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::base::{Design, Rule, require_memory, require_text_key, reserve, table_bytes};
+    pub use crate::disk::{FileLock, follow_links, replace_file};
+    pub use crate::memory::CommandAllocator;
+    pub use crate::search::Found;
+    pub use crate::shards::{Answer, BuiltShard, Searchable, ShardDraft, ShardPlan, Visit, VisitEffort};
+}

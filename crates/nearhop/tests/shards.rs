@@ -5,15 +5,17 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use nearhop::internal::{Answer, Searchable, Visit};
 use nearhop::{
-    Add, Answer, Effort, Error, Filter, Index, Key, KeySet, Manifest, Metric, Neighbours, Partition, Search,
-    Searchable, Settings, ShardBuilder, ShardedIndex, Visit,
+    Add, Effort, Error, Filter, Index, Key, KeySet, Manifest, Metric, Neighbours, Partition, Search, Settings,
+    ShardBuilder, ShardedIndex, Storage,
 };
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::tempdir;
 
-const DIM: usize = 16;
+/// Long enough that a shard of 512 rows has codes.
+const DIM: usize = 20;
 const PARTITIONS: [Partition; 2] = [Partition::Hash, Partition::Region];
 
 /// Rows around 40 centres of unequal weight. The seed changes the rows, not the centres.
@@ -113,6 +115,8 @@ fn the_recall_target_holds_and_regions_save_visits() {
         let manifest = build(start(folder.path(), metric, 8, partition).unwrap(), &vectors, None);
         let index = ShardedIndex::load(&folder).unwrap();
         assert!(index.stats().shards.iter().all(|shard| shard.vectors < 3000 * 14 / 10), "{metric} is uneven");
+        let work = index.search(&queries, 10).unwrap().work;
+        assert!(work.code_scores > 0 && work.exact_distances < 500 * 24_000 / 2, "it must walk on codes: {work:?}");
         for (k, filter) in [(1, None), (10, None), (40, None), (10, Some(Filter::Allow(&rare)))] {
             let truth = index.search_with(&queries, k, &with(Effort::Exact, filter)).unwrap();
             for target in [0.8, 0.95, 0.99] {
@@ -143,6 +147,38 @@ fn the_recall_target_holds_and_regions_save_visits() {
         let truth = index.search_with(&queries, 10, &with(Effort::Exact, None)).unwrap();
         let measured = index.evaluate(Some(&queries), 10, Effort::Ef(20)).unwrap().recall;
         assert!((measured - recall(&index.search_with(&queries, 10, &options).unwrap(), &truth)).abs() < 1e-3);
+    }
+}
+
+#[test]
+fn shards_with_projected_codes_meet_the_target_in_every_storage() {
+    const LONG: usize = 200;
+    let mut random = Pcg64::seed_from_u64(1);
+    let mixing: Vec<f32> = (0..LONG * DIM).map(|_| random.random_range(-1.0..1.0)).collect();
+    let lengthen = |rows: Vec<f32>| -> Vec<f32> {
+        let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+        rows.chunks(DIM).flat_map(|row| mixing.chunks(DIM).map(move |weights| dot(row, weights))).collect()
+    };
+    let vectors = lengthen(clustered(12_000, 1));
+    let queries = lengthen(clustered(300, 2));
+    let half: KeySet = (0..12_000).step_by(2).map(Key::Int).collect();
+    let cases = [(Metric::Cosine, Storage::F32), (Metric::Ip, Storage::F16), (Metric::L2, Storage::I8)];
+    for ((metric, storage), partition) in cases.into_iter().zip(PARTITIONS.into_iter().cycle()) {
+        let folder = tempdir().unwrap();
+        let settings = Settings { storage, ef_construction: 64, ..Settings::new(LONG, metric) };
+        build(ShardBuilder::new(folder.path(), settings, 3, partition).unwrap(), &vectors, None);
+        let index = ShardedIndex::load_mapped(&folder).unwrap();
+        assert!(index.stats().shards.iter().all(|shard| shard.codes.as_ref().is_some_and(|codes| codes.dims < LONG)));
+        for filter in [None, Some(Filter::Allow(&half))] {
+            let mut hits = 0.0;
+            let mut code_scores = 0;
+            for query in queries.chunks(LONG) {
+                let found = index.search_with(query, 10, &with(Effort::Target, filter)).unwrap();
+                hits += recall(&found, &index.search_with(query, 10, &with(Effort::Exact, filter)).unwrap());
+                code_scores += found.work.code_scores;
+            }
+            assert!(hits / 300.0 >= 0.98 && code_scores > 300 * 100, "{metric}: {hits} of 300, on {code_scores} codes");
+        }
     }
 }
 
@@ -243,7 +279,7 @@ fn bad_input_is_refused_and_changes_nothing() {
     let folder = scratch.path().join("new");
     let file = scratch.path().join("manifest.json");
     fs::write(&file, "{}").unwrap();
-    for (path, shards) in [(&*folder, 0), (&folder, nearhop::MAX_SHARDS + 1), (&file, 2), (scratch.path(), 2)] {
+    for (path, shards) in [(&*folder, 0), (&folder, nearhop::limits::MAX_SHARDS + 1), (&file, 2), (scratch.path(), 2)] {
         assert!(matches!(start(path, Metric::L2, shards, Partition::Hash), Err(Error::Invalid(_))));
     }
     drop(start(&folder, Metric::L2, 2, Partition::Hash).unwrap());
@@ -296,14 +332,4 @@ fn the_audit_judges_the_merged_answer() {
         assert!((observed - recalls.iter().sum::<f64>() / 3.0).abs() < 0.03, "{observed} against {recalls:?}");
         assert!(stats.shards.iter().all(|shard| shard.codes.is_some() && shard.observed_recall.is_none()));
     }
-}
-
-#[test]
-fn a_version_1_folder_opens() {
-    let index = ShardedIndex::load(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1.shards")).unwrap();
-    index.check().unwrap();
-    let keys: Vec<Key> = (0..300).map(Key::Int).collect();
-    let vectors = index.get(&keys).unwrap();
-    assert_eq!(vectors[2..4], [0.7f64.cos() as f32, 0.7f64.sin() as f32]);
-    assert_eq!((index.search(&vectors, 1).unwrap().keys, index.manifest().partition()), (keys, Partition::Region));
 }

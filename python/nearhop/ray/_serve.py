@@ -81,17 +81,12 @@ class Server:
         """Ray's handles. Shard `n` is in `actors[n % len(actors)]`."""
 
     def search(
-        self,
-        queries: ArrayLike,
-        k: int = 10,
-        *,
-        ef: int | None = None,
-        recall: float | None = None,
-        exact: bool = False,
-        allow: Any = None,
-        deny: Any = None,
+        self, queries: ArrayLike, k: int = 10, *, allow: Any = None, deny: Any = None, **effort: Any
     ) -> tuple[NDArray[Any], NDArray[np.float32]]:
-        """As `ShardedIndex.search`. A call costs at least one round trip, so give it many queries."""
+        """As `ShardedIndex.search`, with `ef`, `recall` or `exact` as `effort`.
+
+        A call costs at least one round trip, so give it many queries.
+        """
         if not self.actors:
             raise ValueError("the server is closed")
         queries = as_float32(queries)
@@ -100,7 +95,7 @@ class Server:
         def ask(visits: list[_Visit]) -> list[Any]:
             return self._ask(visits, queries.reshape(-1, self._manifest.dim), k, allow, deny)
 
-        return self._manifest.scatter(ask, queries, k, ef, recall, exact, allow, deny)
+        return self._manifest.scatter(ask, queries, k, allow, deny, **effort)
 
     def _ask(self, visits: list[_Visit], queries: NDArray[np.float32], k: int, *filters: Any) -> list[Any]:
         """Send each actor its visits, with only the queries that they need."""

@@ -5,7 +5,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish};
-use nearhop::MAX_VECTORS;
+use nearhop::limits::MAX_VECTORS;
 use nearhop_files::NpyWriter;
 use nearhop_lab::{Generator, Rows, Shape};
 
@@ -93,7 +93,7 @@ impl Generate {
 
     fn write(&self, path: &Path, mut rows: Rows, count: usize) -> Result<()> {
         let bar = ProgressBar::new(count as u64).with_finish(ProgressFinish::AndClear);
-        let written = nearhop::replace_file(path, |file| {
+        let written = nearhop::internal::replace_file(path, |file| {
             let mut writer = NpyWriter::new(BufWriter::new(file), count, self.dim)?;
             for done in (0..count).step_by(BATCH) {
                 writer.write(&rows.draw(BATCH.min(count - done)).map_err(io::Error::other)?)?;

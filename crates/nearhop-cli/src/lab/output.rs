@@ -25,7 +25,7 @@ impl OutputArgs {
     pub fn show(&self, figures: &(impl Describe + Serialize)) -> Result<()> {
         let report = figures.describe();
         let saved = self.report.as_ref().map(|path| {
-            nearhop::replace_file(path, |file| file.write_all(report.to_html().as_bytes()))
+            nearhop::internal::replace_file(path, |file| file.write_all(report.to_html().as_bytes()))
                 .with_context(|| path.display().to_string())
         });
         let text = if self.json { serde_json::to_string_pretty(figures)? } else { report.to_terminal() };

@@ -3,7 +3,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use nearhop::{Index, Key, Metric, Topology, TopologyNode, replace_file};
+use nearhop::internal::replace_file;
+use nearhop::stats::{Topology, TopologyNode};
+use nearhop::{Index, Key, Metric};
 
 use super::header::{DELETED_FLAG, HEADER_BYTES, Header, list_bytes};
 use crate::{Error, Result};

@@ -1,6 +1,7 @@
 //! What to do about a bench's figures, in plain words.
 
-use nearhop::{MAX_EF, Storage};
+use nearhop::Storage;
+use nearhop::limits::MAX_EF;
 
 use super::measure::{Bench, Build};
 use crate::report::format;

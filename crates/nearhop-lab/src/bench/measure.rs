@@ -1,6 +1,7 @@
 //! Building indexes, and timing them at each ef.
 
-use nearhop::{Effort, Index, MAX_EF, Metric, Result, Settings, Stats};
+use nearhop::limits::MAX_EF;
+use nearhop::{Effort, Index, Metric, Result, Settings, Stats};
 use serde::Serialize;
 
 use crate::{

@@ -1,6 +1,7 @@
 //! The graphs and the data sets that the experiments compare.
 
-use nearhop::{Design, Metric, Rule, Settings};
+use nearhop::internal::{Design, Rule};
+use nearhop::{Metric, Settings};
 use serde::Serialize;
 
 pub(super) const DIM: usize = 64;

@@ -5,6 +5,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Bad input is refused before anything changes.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// A bad vector, query or key.
     #[error("row {row} {problem}")]
@@ -26,7 +27,13 @@ pub enum Error {
     /// A file is damaged or is not an index, or an invariant is broken.
     #[error("{0}")]
     Corrupt(String),
-    /// The operating system refused a file or memory.
+    /// The system has no more memory to give. The index is valid, and [`keys`](crate::Index::keys) says what it holds.
+    #[error("there is not enough memory{}", if *.added > 0 { format!("; {added} vectors were added") } else { String::new() })]
+    OutOfMemory {
+        /// How many of the call's rows are in the index. It is 0 unless memory ran out in the middle of an `add`.
+        added: usize,
+    },
+    /// The operating system refused a file.
     #[error(transparent)]
     Io(#[from] std::io::Error),
     /// A callback stopped the call. The index is valid, and [`keys`](crate::Index::keys) says what it holds.
@@ -40,6 +47,29 @@ pub enum Error {
 impl Error {
     pub(crate) fn corrupt(problem: impl std::fmt::Display) -> Self {
         Error::Corrupt(format!("the index is damaged: {problem}"))
+    }
+
+    /// Restates how many rows the call had added, if it is an error that says so.
+    pub(crate) fn with_added(mut self, restate: impl FnOnce(usize) -> usize) -> Self {
+        if let Error::Interrupted { added } | Error::OutOfMemory { added } = &mut self {
+            *added = restate(*added);
+        }
+        self
+    }
+
+    /// For an operation that may have failed for lack of memory.
+    pub(crate) fn from_io(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::OutOfMemory { Error::OutOfMemory { added: 0 } } else { error.into() }
+    }
+
+    pub(crate) fn not_one_of(what: &str, names: &[&str], given: &str) -> Self {
+        Error::Invalid(format!("{what} must be one of {}, not {given:?}", names.join(", ")))
+    }
+}
+
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Error::OutOfMemory { added: 0 }
     }
 }
 

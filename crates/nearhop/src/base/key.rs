@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 /// The name of a vector. An index holds keys of one kind, decided by its first `add`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Key {
     /// Any unsigned 64-bit integer; no value is reserved.
     Int(u64),

@@ -1,13 +1,17 @@
 //! What every other part uses: errors, keys, metrics, settings and threads.
 
+mod allocate;
 mod error;
 mod form;
 mod key;
 mod limits;
 mod mutex;
 mod settings;
+#[cfg(test)]
+mod testing;
 mod workers;
 
+pub use allocate::{affordable, is_in_trial, require_memory, require_text_key, reserve, reserve_map, table_bytes};
 pub use error::{Error, Result};
 pub(crate) use error::{require, verify};
 pub use form::{Form, inversion, unit_scale};
@@ -15,4 +19,6 @@ pub use key::Key;
 pub use limits::{MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS};
 pub use mutex::lock;
 pub use settings::{Design, Metric, Rule, Settings, Storage, validate_recall};
+#[cfg(test)]
+pub use testing::seeded;
 pub use workers::{Progress, Workers};

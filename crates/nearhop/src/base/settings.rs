@@ -1,14 +1,13 @@
-use std::fmt;
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
 use super::error::{Error, Result, require};
 use super::limits::{MAX_DIM, MAX_EF, MAX_M};
 
 /// How distance is measured. Smaller is nearer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive, parse_err_ty = Error, parse_err_fn = unknown_metric)]
 pub enum Metric {
     /// Euclidean distance, not squared.
     L2,
@@ -19,8 +18,10 @@ pub enum Metric {
 }
 
 /// How vectors are kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive, parse_err_ty = Error, parse_err_fn = unknown_storage)]
+#[non_exhaustive]
 pub enum Storage {
     /// The very bits that were added.
     F32,
@@ -30,31 +31,17 @@ pub enum Storage {
     I8,
 }
 
-macro_rules! names {
-    ($type:ident, $what:literal, $($variant:ident = $name:literal),+) => {
-        impl fmt::Display for $type {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.pad(match self { $(Self::$variant => $name),+ })
-            }
-        }
-
-        impl FromStr for $type {
-            type Err = Error;
-
-            fn from_str(name: &str) -> Result<Self> {
-                match name.to_ascii_lowercase().as_str() {
-                    $($name => Ok(Self::$variant),)+
-                    _ => Err(Error::Invalid(format!("{} must be one of {}, not {name:?}", $what, [$($name),+].join(", ")))),
-                }
-            }
-        }
-    };
+fn unknown_metric(name: &str) -> Error {
+    Error::not_one_of("metric", Metric::VARIANTS, name)
 }
 
-names!(Metric, "metric", L2 = "l2", Cosine = "cosine", Ip = "ip");
-names!(Storage, "storage", F32 = "f32", F16 = "f16", I8 = "i8");
+fn unknown_storage(name: &str) -> Error {
+    Error::not_one_of("storage", Storage::VARIANTS, name)
+}
 
 /// Everything that is chosen when an index is made. It is saved with the index.
+///
+/// It may gain fields, so end a literal with `..Settings::new(dim, metric)`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// The values in a vector, from 1 to [`MAX_DIM`].
@@ -72,6 +59,7 @@ pub struct Settings {
     /// The same calls and the same seed give the same saved bytes.
     pub seed: u64,
     /// Switches for experiments.
+    #[doc(hidden)]
     pub design: Design,
 }
 

@@ -3,18 +3,23 @@
 //! No pool outlives its call, so a forked child inherits no dead workers, and one call never queues behind another.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::ops::ControlFlow;
-use std::sync::{LazyLock, Mutex};
+use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::allocate::can_allocate;
 use super::error::{Error, Result, require};
 use super::mutex::lock;
 
 /// Told how many of a call's rows are done, and how many there are. `Break` stops the call.
 pub type Progress<'a> = &'a mut dyn FnMut(usize, usize) -> ControlFlow<()>;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+/// A thread's stack and its share of the allocator take up to this much address space, which may be limited...
+const THREAD_BYTES: usize = 128 << 20;
+/// ...though seldom to more than this.
+const AMPLE_BYTES: usize = 1 << 30;
 
 /// More threads than cores only add switching, but a few more let any machine show that results do not depend on them.
 const THREADS_PER_CORE: usize = 4;
@@ -33,21 +38,35 @@ pub struct Workers<'a> {
 impl<'a> Workers<'a> {
     pub fn new(threads: Option<usize>) -> Result<Self> {
         require!(threads != Some(0), "threads must be at least 1");
-        let threads = threads.map_or(*CORES, |threads| threads.min(THREADS_PER_CORE * *CORES));
-        Ok(Self { threads, helpers: OnceCell::new(), progress: RefCell::new(None), done: Cell::new(0), total: 0 })
+        let threads = threads.map_or(cores(), |threads| threads.min(THREADS_PER_CORE * cores()));
+        Ok(Self { threads, ..Self::alone() })
+    }
+
+    /// The calling thread alone, with no callback.
+    pub fn alone() -> Self {
+        Self { threads: 1, helpers: OnceCell::new(), progress: RefCell::new(None), done: Cell::new(0), total: 0 }
     }
 
     pub fn reporting(self, progress: Option<Progress<'a>>, total: usize) -> Self {
         Self { progress: RefCell::new(progress), total, ..self }
     }
 
-    /// How many of `items` make a task: at most `most`, and fewer to keep all threads busy, but at least `least`.
-    pub fn task_size(&self, items: usize, least: usize, most: usize) -> usize {
+    /// How many of `items` make a task: the most of `sizes`, or fewer to keep all threads busy.
+    pub fn task_size(&self, items: usize, sizes: RangeInclusive<usize>) -> usize {
+        let (least, most) = sizes.into_inner();
         if self.threads == 1 { most } else { (items / (TASKS_PER_THREAD * self.threads)).clamp(least.min(most), most) }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     pub fn advance(&self, rows: usize) {
         self.done.set(self.done.get() + rows);
+    }
+
+    pub fn done(&self) -> usize {
+        self.done.get()
     }
 
     /// Reports progress, and fails if the caller wants to stop.
@@ -81,9 +100,8 @@ impl<'a> Workers<'a> {
         mut go_on: impl FnMut() -> bool,
     ) -> Vec<R> {
         let helpers = self.threads.min(tasks.len()).saturating_sub(1);
-        // If the system has no threads to give, this one does it all.
-        let start = || ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok();
-        let Some(pool) = (helpers > 0).then(|| self.helpers.get_or_init(start).as_ref()).flatten() else {
+        let pool = if helpers > 0 { self.helpers.get_or_init(|| start_pool(self.threads - 1)).as_ref() } else { None };
+        let Some(pool) = pool else {
             return tasks.map_while(|task| go_on().then(|| work(task))).collect();
         };
         let results = Mutex::new(Vec::with_capacity(tasks.len()));
@@ -103,6 +121,21 @@ impl<'a> Workers<'a> {
         results.sort_unstable_by_key(|&(at, _)| at);
         results.into_iter().map(|(_, result)| result).collect()
     }
+}
+
+/// None if the system has no threads to give, or no memory for them.
+fn start_pool(threads: usize) -> Option<ThreadPool> {
+    let has_room = can_allocate(AMPLE_BYTES.min(threads * THREAD_BYTES));
+    has_room.then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())?
+}
+
+/// It takes no lock, which a forked child could find held.
+fn cores() -> usize {
+    static CORES: AtomicUsize = AtomicUsize::new(0);
+    if CORES.load(Relaxed) == 0 {
+        CORES.store(std::thread::available_parallelism().map_or(1, usize::from), Relaxed);
+    }
+    CORES.load(Relaxed)
 }
 
 pub trait Tasks<T>: ExactSizeIterator<Item = T> + Send {}

@@ -1,7 +1,5 @@
 //! Turning vectors into codes, and into queries that are scored against codes.
 
-use serde::{Deserialize, Serialize};
-
 use crate::base::{Form, Metric, inversion};
 use crate::memory::Line;
 use crate::simd::{self, ByteRows, PANEL, Panel};
@@ -23,7 +21,7 @@ const RESIDUAL_TIMES_USUAL: f32 = 2.0;
 const RESIDUAL_ALLOWANCE: f32 = 0.03;
 
 /// What a fit found, beside the mean and the projection.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Shape {
     pub lines: usize,
     /// The mean squared distance from the mean.
@@ -48,6 +46,7 @@ pub fn tail_bytes(metric: Metric) -> usize {
 }
 
 /// Turns vectors into codes and queries.
+#[derive(Clone)]
 pub struct Codec {
     pub metric: Metric,
     pub shape: Shape,

@@ -6,7 +6,7 @@ use rand::Rng;
 use super::basis::{self, Components};
 use super::codec::{Codec, Shape, code_dims, tail_bytes};
 use super::noise;
-use crate::base::{Metric, Result, Workers};
+use crate::base::{Metric, Result, Workers, require_memory};
 use crate::simd::{self, PANEL, Panel};
 
 /// Vectors this short are read and compared as fast as a code.
@@ -48,6 +48,7 @@ pub fn survey(
     if sample.len() / dim <= 4 * NEIGHBOURS || !variance.is_normal() {
         return Ok(Survey { intrinsic_dim: 0.0, codec: None });
     }
+    require_memory(working_values(sample.len() / dim, dim) * size_of::<f32>())?;
     let sample = MatRef::from_column_major_slice(&sample, dim, sample.len() / dim);
     let (intrinsic_dim, near) = neighbourhoods(sample);
     if dim <= MOST_DIMS_WITHOUT_CODES {
@@ -76,6 +77,12 @@ pub fn survey(
         Codec::new(metric, shape, mean, panels(components, dim, shape.lines, metric, random))
     });
     Ok(Survey { intrinsic_dim, codec })
+}
+
+/// The most that a survey holds beside its sample: the products with its probes, and a few matrices of directions.
+fn working_values(rows: usize, dim: usize) -> usize {
+    const MATRICES: usize = 8;
+    rows * PROBES + MATRICES * dim * dim.min(MOST_ROTATED)
 }
 
 /// Drops outliers, then centres the sample and scales it to unit variance. Returns its mean and variance.

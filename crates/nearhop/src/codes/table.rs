@@ -1,7 +1,7 @@
 //! The codes of an index, and scoring a query against them.
 
 use super::codec::{Codec, NIBBLE_ZERO, Query, tail_bytes};
-use crate::base::{Form, Metric, Result, inversion};
+use crate::base::{Form, Metric, inversion};
 use crate::memory::{Line, Rows};
 use crate::simd;
 
@@ -12,10 +12,6 @@ pub struct Codes {
 }
 
 impl Codes {
-    pub fn zeroed(codec: Codec, slots: usize) -> Result<Self> {
-        Ok(Self { rows: Rows::zeroed(codec.shape.lines, slots)?, codec })
-    }
-
     /// Makes a query of a node's code. It is coarser than one made from the vector, and much cheaper.
     pub fn point_at(&self, query: &mut Query, node: u32) {
         let code = self.rows.row(node);

@@ -7,7 +7,7 @@ use crc32fast::Hasher;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Result, verify};
+use crate::base::{Error, Result, require_memory, verify};
 use crate::memory::Rows;
 
 const MAGIC: [u8; 8] = *b"NEARHOP\n";
@@ -17,6 +17,8 @@ const ALIGNMENT: usize = 64;
 /// The manifest's length and checksum, then the magic again.
 const FOOTER: usize = 16;
 const MAX_MANIFEST: u64 = 16 << 20;
+/// What a byte of the manifest may come to once it is parsed.
+const PARSED_BYTES: usize = 16;
 /// The bytes read or written at a time, which are checksummed while they are in cache.
 const CHUNK: usize = 256 << 10;
 
@@ -103,10 +105,12 @@ impl<W: Write> SectionWriter<W> {
     }
 }
 
-/// Hands out a file's sections in order. Nothing is allocated for a section until its size is known to be in the file.
+/// Hands out a file's sections by name, so that a later release can look for one that earlier files lack.
+///
+/// Nothing is allocated for a section until its size is known to be in the file.
 pub struct SectionReader<R> {
     source: R,
-    sections: std::vec::IntoIter<Section>,
+    sections: Vec<Section>,
 }
 
 impl<R: Read + Seek> SectionReader<R> {
@@ -137,6 +141,7 @@ impl<R: Read + Seek> SectionReader<R> {
             "the file is cut short or has bytes after its end"
         );
         verify!(u64::from(footer[0]) <= end.min(MAX_MANIFEST), "its footer is wrong");
+        require_memory(PARSED_BYTES * footer[0] as usize)?;
         let mut text = vec![0; footer[0] as usize];
         let body = end - u64::from(footer[0]);
         source.seek(SeekFrom::Start(body))?;
@@ -154,13 +159,13 @@ impl<R: Read + Seek> SectionReader<R> {
             position += section.bytes + padding(section.bytes) as u64;
         }
         verify!(position == body, "its sections do not fill the file");
-        Ok((Self { source, sections: sections.into_iter() }, index))
+        Ok((Self { source, sections }, index))
     }
 
-    /// The next section, which must have this name and hold whole items of `item_bytes`, `count` of them if given.
-    pub fn next(&mut self, name: &str, item_bytes: usize, count: Option<usize>) -> Result<Section> {
-        let section = self.sections.next().filter(|section| section.name == name);
-        let section = section.ok_or_else(|| Error::corrupt(format!("its section {name} is missing")))?;
+    /// The first unread section of this name, which must hold whole items of `item_bytes`, `count` of them if given.
+    pub fn take(&mut self, name: &str, item_bytes: usize, count: Option<usize>) -> Result<Section> {
+        let at = self.sections.iter().position(|section| section.name == name);
+        let section = self.sections.remove(at.ok_or_else(|| Error::corrupt(format!("its section {name} is missing")))?);
         let items = section.bytes / item_bytes as u64;
         let fits = section.bytes.is_multiple_of(item_bytes as u64) && count.is_none_or(|count| items == count as u64);
         verify!(fits && usize::try_from(section.bytes).is_ok(), "its section {name} has the wrong size");
@@ -168,14 +173,15 @@ impl<R: Read + Seek> SectionReader<R> {
     }
 
     pub fn list<T: Pod>(&mut self, name: &str, count: Option<usize>) -> Result<Vec<T>> {
-        let section = self.next(name, size_of::<T>(), count)?;
+        let section = self.take(name, size_of::<T>(), count)?;
+        require_memory(section.bytes as usize)?;
         let mut items = bytemuck::zeroed_vec(section.bytes as usize / size_of::<T>());
         self.fill(&section, bytemuck::cast_slice_mut(&mut items))?;
         Ok(items)
     }
 
     pub fn table<T: Pod>(&mut self, name: &str, width: usize, rows: usize) -> Result<Rows<T>> {
-        let section = self.next(name, width * size_of::<T>(), Some(rows))?;
+        let section = self.take(name, width * size_of::<T>(), Some(rows))?;
         let mut table = Rows::zeroed(width, rows)?;
         self.fill(&section, bytemuck::cast_slice_mut(table.all_mut()))?;
         Ok(table)
@@ -193,8 +199,9 @@ impl<R: Read + Seek> SectionReader<R> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        verify!(self.sections.next().is_none(), "it has an unknown section");
-        Ok(())
+    /// Fails if a section is left, since saving the index again would lose it.
+    pub fn finish(self) -> Result<()> {
+        let Some(Section { name, .. }) = self.sections.first() else { return Ok(()) };
+        Err(Error::Corrupt(format!("the index has a section {name:?}, which only a later release can read")))
     }
 }

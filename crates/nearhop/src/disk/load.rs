@@ -4,56 +4,60 @@ use std::fs::File;
 use std::io::{Read, Seek};
 
 use super::container::SectionReader;
-use super::description::Description;
-use crate::base::{Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings, verify};
+use super::format::{Description, SavedShape};
+use crate::base::{
+    Error, Key, MAX_DIM, MAX_M, MAX_VECTORS, Result, Settings, require_memory, require_text_key, table_bytes, verify,
+};
 use crate::codes::{Codec, Codes, Shape};
 use crate::graph::{Graph, Layer, MAX_LEVEL, Tree};
 use crate::memory::{BLOCK, Line, Mapped};
 use crate::simd::{PANEL, Panel};
-use crate::state::State;
+use crate::state::{Calibration, Contents, History};
 use crate::store::{Format, Keys, Vectors};
 
+/// Counts below this can be added up without overflow.
+const MOST_COUNT: u64 = 1 << 56;
+
 /// With `map`, the vectors are left in that file.
-pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<State> {
+pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<Contents> {
     let (mut file, description) = SectionReader::open::<Description>(source)?;
     let Description { settings, m, nodes, narrow, root, outliers, upper_layers, codes, calibration, history, metadata } =
         description;
     settings.validate().map_err(Error::corrupt)?;
-    let counts = [history.added, history.removed, history.fitted_at, history.misfits, calibration.nodes as u64];
-    let sane = counts.iter().all(|&count| count < 1 << 56) && calibration.tuned_k != Some(0);
+    let history = History::from(history);
+    let calibration = Calibration::from(calibration);
+    let counts = [history.added, history.removed, history.fit.added, history.fit.misfits, calibration.nodes as u64];
+    let sane = counts.iter().all(|&count| count < MOST_COUNT) && calibration.tuned_k != Some(0);
     verify!(
         sane && (2..=MAX_M).contains(&m) && nodes <= MAX_VECTORS && upper_layers <= MAX_LEVEL,
         "a count is out of range"
     );
-
-    let vectors = Vectors::new(Format::new(&settings, narrow));
-    let mut state = State { vectors, calibration, history, metadata, ..State::new(settings) };
-    read_vectors(&mut file, &mut state.vectors, nodes, map)?;
-    state.graph = Graph { root, outliers, ..read_graph(&mut file, m, nodes, upper_layers)? };
-    state.graph.verify_bounds()?;
-    state.keys = read_keys(&mut file, nodes, history.key_rules.text == Some(true))?;
-    state.codes = codes.map(|shape| read_codes(&mut file, &state.settings, shape, nodes)).transpose()?;
-    state.tuning = file.list("tuning_queries", None)?;
-    state.settings.metric.check_rows(&state.tuning, state.settings.dim).map_err(Error::corrupt)?;
     verify!(root.is_some() == (nodes > 0), "it has no entry point");
-    file.finish().map(|()| state)
+
+    let vectors = read_vectors(&mut file, Format::new(&settings, narrow), nodes, map)?;
+    let graph = Graph { root, outliers, ..read_graph(&mut file, m, nodes, upper_layers)? };
+    graph.verify_bounds()?;
+    let keys = read_keys(&mut file, nodes, history.key_rules.text == Some(true))?;
+    let codes = codes.map(|SavedShape(shape)| read_codes(&mut file, &settings, shape, nodes)).transpose()?;
+    let tuning = file.list("tuning_queries", None)?;
+    settings.metric.check_rows(&tuning, settings.dim).map_err(Error::corrupt)?;
+    file.finish()?;
+    Ok(Contents { settings, graph, vectors, codes, keys, calibration, tuning, history, metadata })
 }
 
 fn read_vectors(
     file: &mut SectionReader<impl Read + Seek>,
-    vectors: &mut Vectors,
+    format: Format,
     nodes: usize,
     map: Option<&File>,
-) -> Result<()> {
-    let width = vectors.rows.width();
-    let mapped = match map.filter(|_| nodes > 0) {
-        Some(map) => Some((map, file.next("vectors", width, Some(nodes))?)),
-        None => file.table("vectors", width, nodes).map(|rows| vectors.rows = rows).map(|()| None)?,
-    };
+) -> Result<Vectors> {
+    let width = format.row_bytes();
     let checksums = file.list("vector_checksums", Some((nodes * width).div_ceil(BLOCK)))?;
-    vectors.mapped =
-        mapped.map(|(map, section)| Mapped::new(map, section.offset, nodes * width, checksums)).transpose()?;
-    Ok(())
+    let Some(map) = map.filter(|_| nodes > 0) else {
+        return Ok(Vectors { rows: file.table("vectors", width, nodes)?, ..Vectors::new(format) });
+    };
+    let section = file.take("vectors", width, Some(nodes))?;
+    Ok(Vectors { mapped: Some(Mapped::new(map, section.offset, nodes * width, checksums)?), ..Vectors::new(format) })
 }
 
 fn read_graph(
@@ -64,10 +68,12 @@ fn read_graph(
 ) -> Result<Graph> {
     let mut graph = Graph { base: file.table("links", 2 * m, nodes)?, ..Graph::new(m) };
     for _ in 0..upper_layers {
-        let members = file.list("layer_nodes", None)?;
+        let members: Vec<u32> = file.list("layer_nodes", None)?;
         let rows = file.list("layer_links", Some(members.len() * m))?;
+        require_memory(table_bytes::<(u32, u32)>(members.len()))?;
         graph.upper.push(Layer::from_rows(m, members, rows));
     }
+    require_memory(nodes * Tree::NODE_BYTES)?;
     graph.tree = Tree::from_parents(file.list("parents", Some(nodes))?);
     let dense: Vec<u32> = file.list("tight", None)?;
     verify!(dense.iter().all(|&node| (node as usize) < nodes), "a mark is on no node");
@@ -80,20 +86,17 @@ fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, text: boo
     let numbers: Vec<u64> = file.list("keys", Some(nodes + copies.len()))?;
     let bytes: Vec<u8> = file.list("key_text", None)?;
     let mut rest = str::from_utf8(&bytes).map_err(|_| Error::corrupt("a key is not UTF-8"))?;
-    let mut keys = Keys::default();
-    keys.install(keys.grown_table(nodes));
-    for (number, node) in numbers.into_iter().zip((0..nodes as u32).chain(copies)) {
-        let key = if text {
-            let split = usize::try_from(number).ok().and_then(|len| rest.split_at_checked(len));
-            let key;
-            (key, rest) = split.ok_or_else(|| Error::corrupt("a key has the wrong length"))?;
-            Key::from(key)
-        } else {
-            Key::Int(number)
-        };
-        verify!((node as usize) < nodes && keys.insert(key, node).is_none(), "a key is repeated or belongs to no node");
-    }
-    Ok(keys)
+    let mut key = |number: u64| {
+        if !text {
+            return Ok(Key::Int(number));
+        }
+        let split = rest.split_at_checked(number as usize);
+        let (key, later) = split.ok_or_else(|| Error::corrupt("a key has the wrong length"))?;
+        rest = later;
+        require_text_key(key.len()).map(|()| Key::from(key))
+    };
+    let owners = (0..nodes as u32).chain(copies);
+    Keys::from_distinct(nodes, numbers.into_iter().zip(owners).map(|(number, node)| Ok((key(number)?, node))))
 }
 
 fn read_codes(
@@ -108,6 +111,7 @@ fn read_codes(
     let lines: Vec<Line> = file.list("projection", Some(2 * shape.lines * depth))?;
     let steps: Vec<[f32; PANEL]> = file.list("projection_steps", Some(2 * shape.lines))?;
     verify!(bytemuck::cast_slice::<_, u8>(&lines).iter().all(|&byte| byte < 128), "its projection is out of range");
+    require_memory(size_of_val(&lines[..]))?;
     let panels =
         lines.chunks_exact(depth).zip(steps).map(|(lines, steps)| Panel { lines: lines.to_vec(), steps }).collect();
     Ok(Codes {

@@ -5,64 +5,59 @@ use std::io::{self, Write};
 use crc32fast::Hasher;
 
 use super::container::SectionWriter;
-use super::description::Description;
+use super::format::{Description, SavedShape};
 use crate::base::Key;
-use crate::graph::NO_PARENT;
+use crate::graph::Numbering;
 use crate::memory::BLOCK;
-use crate::state::State;
+use crate::state::Contents;
 
-/// The state must have no removed node left in its graph.
-pub fn write_index(state: &State, out: impl Write) -> io::Result<()> {
-    let State { graph, keys, .. } = state;
+/// The contents must have no removed node left in their graph.
+pub fn write_index(contents: &Contents, numbering: &Numbering, out: impl Write) -> io::Result<()> {
+    let Contents { graph, keys, .. } = contents;
     let mut file = SectionWriter::new(out)?;
-    let numbers = state.numbering();
-    let nodes = || keys.live().iter();
-    let renumber = |nodes: &[u32]| nodes.iter().map(|&node| numbers[node as usize]).collect::<Vec<_>>();
+    let nodes = || numbering.old.iter().copied();
 
     let mut checksums = BlockChecksums::default();
-    file.section("vectors", nodes().map(|node| state.vectors.row(node)).inspect(|row| checksums.update(row)))?;
+    file.section("vectors", nodes().map(|node| contents.vectors.row(node)).inspect(|row| checksums.update(row)))?;
     file.section("vector_checksums", [checksums.finish()])?;
 
-    file.section("links", nodes().map(|node| renumber(graph.row(node, 0))))?;
+    file.section("links", nodes().map(|node| numbering.of_all(graph.row(node, 0))))?;
     for layer in &graph.upper {
-        file.section("layer_nodes", [renumber(&layer.nodes)])?;
-        file.section("layer_links", [renumber(&layer.rows)])?;
+        file.section("layer_nodes", layer.nodes.iter().map(|&node| [numbering.of(node)]))?;
+        file.section("layer_links", layer.rows.chunks(graph.m()).map(|row| numbering.of_all(row)))?;
     }
-    file.section(
-        "parents",
-        nodes().map(|node| [graph.tree.parent(node).map_or(NO_PARENT, |parent| numbers[parent as usize])]),
-    )?;
-    file.section("tight", graph.dense.iter().map(|node| [numbers[node as usize]]))?;
+    file.section("parents", numbering.parents(&graph.tree).map(|parent| [parent]))?;
+    file.section("tight", graph.dense.iter().map(|node| [numbering.of(node)]))?;
 
     // Each node's first key, then the keys of copies.
     let copies = || {
         nodes().filter(|&node| keys.is_shared(node)).flat_map(|node| keys.of(node).skip(1).map(move |key| (key, node)))
     };
     let all = || nodes().filter_map(|node| keys.of(node).next()).chain(copies().map(|(key, _)| key));
-    file.section("copies", copies().map(|(_, node)| [numbers[node as usize]]))?;
+    file.section("copies", copies().map(|(_, node)| [numbering.of(node)]))?;
     file.section("keys", all().map(|key| [key.as_int().unwrap_or_else(|| key.as_text().map_or(0, str::len) as u64)]))?;
     file.section("key_text", all().filter_map(Key::as_text).map(str::as_bytes))?;
 
-    if let Some(codes) = &state.codes {
+    if let Some(codes) = &contents.codes {
         file.section("mean", [&codes.codec.mean])?;
         file.section("projection", codes.codec.panels.iter().map(|panel| &panel.lines))?;
         file.section("projection_steps", codes.codec.panels.iter().map(|panel| panel.steps))?;
         file.section("codes", nodes().map(|node| codes.rows.row(node)))?;
     }
-    file.section("tuning_queries", [&state.tuning])?;
+    file.section("tuning_queries", [&contents.tuning])?;
 
     file.finish(Description {
-        settings: state.settings.clone(),
+        settings: contents.settings.clone(),
         m: graph.m(),
-        nodes: state.nodes(),
-        narrow: state.vectors.format.narrow,
-        root: graph.root.map(|root| numbers[root as usize]),
-        outliers: renumber(&graph.outliers),
+        nodes: numbering.old.len(),
+        narrow: contents.vectors.format.narrow,
+        root: graph.root.map(|root| numbering.of(root)),
+        outliers: numbering.of_all(&graph.outliers),
         upper_layers: graph.upper.len(),
-        codes: state.codes.as_ref().map(|codes| codes.codec.shape),
-        calibration: state.calibration.clone(),
-        history: state.history,
-        metadata: state.metadata.clone(),
+        codes: contents.codes.as_ref().map(|codes| SavedShape(codes.codec.shape)),
+        calibration: contents.calibration.clone().into(),
+        history: contents.history.into(),
+        metadata: contents.metadata.clone(),
     })
 }
 

@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use either::Either;
+
 use super::key_set::{KeySet, Located};
 use super::kinds::Filter;
-use crate::base::{Error, Key, Result};
+use crate::base::{Error, Key, Result, require_memory};
 use crate::state::State;
 
 /// A filter, applied to one state of an index.
@@ -43,8 +45,13 @@ impl<'a> Selection<'a> {
 
     /// The node's keys that may be returned, ascending.
     #[inline]
-    pub fn keys(&self, node: u32) -> impl Iterator<Item = &'a Key> {
-        self.state.keys.of(node).filter(|key| {
+    pub fn keys(&self, node: u32) -> impl Iterator<Item = &Key> {
+        let keys = &self.state.keys;
+        let candidates = match &self.allowed {
+            Some((_, located)) if keys.is_shared(node) => Either::Left(located.shared_keys(node)),
+            _ => Either::Right(keys.of(node)),
+        };
+        candidates.filter(|key| {
             self.allowed.as_ref().is_none_or(|(set, _)| set.contains(key))
                 && self.denied.as_ref().is_none_or(|(set, _)| !set.contains(key))
                 && self.predicate.is_none_or(|predicate| predicate(key))
@@ -61,15 +68,17 @@ impl<'a> Selection<'a> {
     }
 
     /// The admitted nodes.
-    pub fn nodes(&self) -> Cow<'_, [u32]> {
-        let mut nodes: Cow<[u32]> = match &self.allowed {
-            Some((_, located)) => Cow::Borrowed(&located.nodes),
-            None => self.state.keys.live().to_vec().into(),
+    pub fn nodes(&self) -> Result<Cow<'_, [u32]>> {
+        let must_test = self.denied.is_some() || self.predicate.is_some();
+        let mut nodes = match &self.allowed {
+            Some((_, located)) if !must_test => return Ok(Cow::Borrowed(&located.nodes)),
+            Some((_, located)) => require_memory(size_of_val(&located.nodes[..])).map(|()| located.nodes.clone())?,
+            None => self.state.live_nodes()?,
         };
-        if self.denied.is_some() || self.predicate.is_some() {
-            nodes.to_mut().retain(|&node| self.admits(node));
+        if must_test {
+            nodes.retain(|&node| self.admits(node));
         }
-        nodes
+        Ok(nodes.into())
     }
 
     /// About how many nodes are admitted, and how many must be looked at to list them.

@@ -2,7 +2,7 @@
 
 use super::links::{Graph, MAX_LEVEL, MAX_OUTLIERS};
 use super::tree::NO_PARENT;
-use crate::base::{Result, verify};
+use crate::base::{Result, require_memory, verify};
 use crate::memory::NodeSet;
 
 impl Graph {
@@ -23,6 +23,7 @@ impl Graph {
         }
         verify!(self.tree.parents.iter().all(|&parent| parent < slots || parent == NO_PARENT), "a parent is no node");
         // Each node is stamped with the climb that first met it, so meeting this climb's stamp means a cycle.
+        require_memory(self.slots() * size_of::<u32>())?;
         let mut climbs = vec![NO_PARENT; self.slots()];
         for start in 0..slots {
             let mut at = Some(start);
@@ -63,7 +64,7 @@ impl Graph {
 
     /// How many `live` nodes no path on layer 0 leads to from the entry point.
     pub fn unreachable(&self, live: &NodeSet) -> usize {
-        let mut frontier = self.entry_points(0, false).1.to_vec();
+        let mut frontier = self.entry_points(0, 0).1.to_vec();
         // Should the entry point be removed, a walk reaches the tree through its links or falls back to a scan.
         frontier.extend(self.root.filter(|_| frontier.iter().all(|&entry| !live.contains(entry))));
         let mut reached: NodeSet = frontier.iter().copied().collect();

@@ -1,5 +1,7 @@
 use hashbrown::HashMap;
 
+use crate::base::{Result, reserve, reserve_map};
+
 /// A layer above 0, which holds only some of the nodes.
 pub struct Layer {
     pub nodes: Vec<u32>,
@@ -33,6 +35,13 @@ impl Layer {
 
     pub fn row_mut(&mut self, node: u32) -> &mut [u32] {
         &mut self.rows[self.positions[&node] as usize * self.m..][..self.m]
+    }
+
+    /// Gets the memory for `more` nodes.
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        reserve(&mut self.nodes, more)?;
+        reserve(&mut self.rows, more * self.m)?;
+        reserve_map(&mut self.positions, more)
     }
 
     pub fn insert(&mut self, node: u32) {

@@ -2,12 +2,8 @@
 
 use super::layer::Layer;
 use super::tree::Tree;
-use crate::base::Result;
+use crate::base::{Result, require_memory};
 use crate::memory::{Fetcher, NodeSet, Rows, prefetch};
-
-/// A walk starts by scoring every node of the lowest layer that has at most this many.
-/// More cost time; fewer leave small, far clusters without a way in.
-const MOST_ENTRY_POINTS: usize = 256;
 
 /// More make it surer that outliers find each other, and slower.
 pub const MAX_OUTLIERS: usize = 256;
@@ -83,25 +79,32 @@ impl Graph {
         &row[..row.iter().filter(|&&link| link != node).count()]
     }
 
-    pub fn set_links(&mut self, node: u32, layer: usize, links: &[u32]) {
+    pub(super) fn set_links(&mut self, node: u32, layer: usize, links: &[u32]) {
         let row = if layer == 0 { self.base.row_mut(node) } else { self.upper[layer - 1].row_mut(node) };
         row[..links.len()].copy_from_slice(links);
         row[links.len()..].fill(node);
     }
 
     /// The layer on which a walk starts, at or above `level` if the graph is that tall, and the nodes it starts from:
-    /// all of a small layer if `wide`, or else the entry point alone.
-    pub fn entry_points(&self, level: usize, wide: bool) -> (usize, &[u32]) {
+    /// all of the lowest layer that has at most `most`, or else the entry point alone.
+    pub fn entry_points(&self, level: usize, most: usize) -> (usize, &[u32]) {
         let mut above = self.upper.iter().enumerate().skip(level.saturating_sub(1));
-        match (above.find(|(_, layer)| wide && layer.nodes.len() <= MOST_ENTRY_POINTS), self.upper.last()) {
+        match (above.find(|(_, layer)| layer.nodes.len() <= most), self.upper.last()) {
             (Some((at, layer)), _) => (at + 1, &layer.nodes),
             (None, Some(top)) => (self.upper.len(), &top.nodes[..1]),
             (None, None) => (0, self.root.as_slice()),
         }
     }
 
+    /// Gets the memory for nodes below `slots`.
+    pub fn reserve(&mut self, slots: usize) -> Result<()> {
+        self.base.reserve(slots)?;
+        self.tree.reserve(slots)
+    }
+
     /// Adds unlinked slots until there are `slots`.
-    pub fn grow(&mut self, slots: usize) -> Result<()> {
+    pub(super) fn grow(&mut self, slots: usize) -> Result<()> {
+        self.reserve(slots)?;
         self.base.grow(slots)?;
         for node in self.slots()..slots {
             self.set_links(node as u32, 0, &[]);
@@ -111,14 +114,14 @@ impl Graph {
     }
 
     /// Puts a node on every layer up to `level`. A node above all others becomes the entry point.
-    pub fn raise(&mut self, node: u32, level: usize) {
+    pub(super) fn raise(&mut self, node: u32, level: usize) {
         let m = self.m();
         self.upper.resize_with(self.upper.len().max(level), || Layer::new(m));
         self.upper[..level].iter_mut().for_each(|layer| layer.insert(node));
     }
 
     /// Keeps the latest, since a new kind of vector has no other way in.
-    pub fn note_outlier(&mut self, node: u32) {
+    pub(super) fn note_outlier(&mut self, node: u32) {
         if self.outliers.len() == MAX_OUTLIERS {
             self.outliers.remove(0);
         }
@@ -126,7 +129,7 @@ impl Graph {
     }
 
     /// Frees the slots of removed nodes that no link leads to any more.
-    pub fn release(&mut self, nodes: &[u32]) {
+    pub(super) fn release(&mut self, nodes: &[u32]) {
         for &node in nodes {
             self.set_links(node, 0, &[]);
             self.upper.iter_mut().for_each(|layer| layer.remove(node));
@@ -138,6 +141,7 @@ impl Graph {
 
     /// The same graph with room for `m` links per layer.
     pub fn widened(&self, m: usize) -> Result<Graph> {
+        require_memory(self.bytes() - self.base.bytes())?;
         let tree = self.tree.clone();
         let removed = self.removed.clone();
         let dense = self.dense.clone();

@@ -6,15 +6,6 @@ use super::links::Graph;
 const ANCESTORS: usize = 256;
 
 impl Graph {
-    /// Gives a new node the first of `near` that has room as its parent, or else a node at or below `otherwise`.
-    /// Links it to the parent; the link back is the caller's to make.
-    pub fn attach(&mut self, node: u32, near: &[u32], otherwise: u32) {
-        let parent =
-            near.iter().copied().find(|&near| self.has_room(near)).unwrap_or_else(|| self.room_below(otherwise));
-        self.tree.set_parent(node, Some(parent));
-        self.force_link(node, parent);
-    }
-
     /// Marks a node as removed, and finds its children other parents.
     pub fn mark_removed(&mut self, node: u32) {
         self.removed.insert(node);
@@ -40,28 +31,11 @@ impl Graph {
         }
     }
 
-    /// Puts back into `chosen`, a node's new row, the tree's links among `candidates`.
-    pub fn keep_tree_links(&self, node: u32, layer: usize, candidates: &[u32], chosen: &mut Vec<u32>) {
-        for &link in candidates {
-            if layer == 0 && !chosen.contains(&link) && self.tree.joins(node, link) {
-                self.insert_link(node, link, chosen);
-            }
-        }
-    }
-
     fn force_link(&mut self, from: u32, to: u32) {
         if !self.row(from, 0).contains(&to) {
             let mut links = self.links(from, 0).to_vec();
-            self.insert_link(from, to, &mut links);
+            add_tree_link(&mut links, to, self.capacity(0), |other| self.tree.joins(from, other));
             self.set_links(from, 0, &links);
-        }
-    }
-
-    fn insert_link(&self, node: u32, link: u32, links: &mut Vec<u32>) {
-        if links.len() < self.capacity(0) {
-            links.push(link);
-        } else if let Some(spare) = links.iter_mut().rfind(|other| !self.tree.joins(node, **other)) {
-            *spare = link;
         }
     }
 
@@ -79,12 +53,22 @@ impl Graph {
         ancestors.take(ANCESTORS).last() == self.root
     }
 
-    fn room_below(&self, mut node: u32) -> u32 {
+    /// The node itself if it has room for a child, or else a descendant that has.
+    pub fn room_below(&self, mut node: u32) -> u32 {
         while !self.has_room(node)
             && let Some(child) = self.children_of(node).min_by_key(|&child| self.tree.children(child))
         {
             node = child;
         }
         node
+    }
+}
+
+/// Adds `link` to a row of layer 0. In a full row it replaces the last link that is not the tree's.
+pub fn add_tree_link(links: &mut Vec<u32>, link: u32, capacity: usize, is_tree_link: impl Fn(u32) -> bool) {
+    if links.len() < capacity {
+        links.push(link);
+    } else if let Some(spare) = links.iter_mut().rfind(|other| !is_tree_link(**other)) {
+        *spare = link;
     }
 }

@@ -3,6 +3,8 @@
 //! Each node but the root has a parent near it. The two link to each other on layer 0, and pruning never drops those
 //! links, so there is a path between any two nodes. A node has at most `m` children, which leaves room in its row.
 
+use crate::base::{Result, reserve};
+
 pub const NO_PARENT: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
@@ -25,21 +27,28 @@ impl Tree {
         Self { parents, children }
     }
 
-    pub fn grow(&mut self, slots: usize) {
+    pub(super) fn reserve(&mut self, slots: usize) -> Result<()> {
+        let more = slots.saturating_sub(self.parents.len());
+        reserve(&mut self.parents, more)?;
+        reserve(&mut self.children, more)
+    }
+
+    pub(super) fn grow(&mut self, slots: usize) {
         self.parents.resize(slots, NO_PARENT);
         self.children.resize(slots, 0);
     }
 
+    /// None also for a node that has no slot yet.
     pub fn parent(&self, node: u32) -> Option<u32> {
-        Some(self.parents[node as usize]).filter(|&parent| parent != NO_PARENT)
+        self.parents.get(node as usize).copied().filter(|&parent| parent != NO_PARENT)
     }
 
     pub fn children(&self, node: u32) -> usize {
-        self.children[node as usize].into()
+        self.children.get(node as usize).map_or(0, |&children| children.into())
     }
 
     pub fn joins(&self, a: u32, b: u32) -> bool {
-        self.parents[a as usize] == b || self.parents[b as usize] == a
+        self.parent(a) == Some(b) || self.parent(b) == Some(a)
     }
 
     pub(super) fn set_parent(&mut self, node: u32, parent: Option<u32>) {

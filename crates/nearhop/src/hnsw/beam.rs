@@ -240,3 +240,68 @@ impl Beam {
         Entry(self.groups[position / GROUP].0[position % GROUP].to_bits())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn offered(width: Width, distances: &[f32], part: usize, admit: Admit) -> Beam {
+        let nodes: Vec<u32> = (0..distances.len() as u32).collect();
+        let mut beam = Beam::default();
+        beam.reset(width);
+        nodes
+            .chunks(part)
+            .zip(distances.chunks(part))
+            .for_each(|(nodes, distances)| beam.offer(nodes, distances, admit));
+        beam
+    }
+
+    fn sorted(distances: impl Iterator<Item = f32>) -> Vec<f32> {
+        let mut sorted: Vec<f32> = distances.collect();
+        sorted.sort_by(f32::total_cmp);
+        sorted
+    }
+
+    /// With ties, and with the negative values of an inner product.
+    fn distances() -> impl Strategy<Value = Vec<f32>> {
+        prop::collection::vec((-50..400i16).prop_map(f32::from), 0..300)
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded(500))]
+
+        #[test]
+        fn a_fixed_beam_keeps_the_nearest_admitted(distances in distances(), ef in 1..80usize, part in 1..40usize, step in 1..5u32) {
+            let admits = |node: u32| node.is_multiple_of(step);
+            let beam = offered(Width::fixed(ef), &distances, part, (step > 1).then_some(&admits as _));
+            let expected = sorted(distances.iter().copied().step_by(step as usize));
+            prop_assert!(beam.nearest().map(|one| one.1).eq(expected.into_iter().take(ef)));
+            prop_assert!(beam.nearest().all(|(node, distance)| admits(node) && distances[node as usize] == distance));
+        }
+
+        #[test]
+        fn an_adaptive_beam_keeps_what_is_about_as_near(distances in distances(), k in 1..10usize, spare in 0..10usize, part in 1..40usize) {
+            let width = Width { least: k + spare, most: k + 5 * spare, k, slack: 0.25, origin: -60.0 };
+            let kept: Vec<f32> = offered(width, &distances, part, None).nearest().map(|one| one.1).collect();
+            let all = sorted(distances.into_iter());
+            let radius = all.get(k - 1).map_or(f32::INFINITY, |kth| kth + 0.25 * (kth + 60.0));
+            let within = |radius: f32| all.partition_point(|&far| far <= radius).clamp(width.least, width.most).min(all.len());
+            prop_assert!((within(radius - 0.1)..=within(radius)).contains(&kept.len()));
+            prop_assert_eq!(&kept[..], &all[..kept.len()]);
+        }
+
+        #[test]
+        fn each_entry_is_expanded_once_and_nearest_first(distances in distances(), ef in 1..200usize) {
+            let mut beam = offered(Width::fixed(ef), &distances, 16, None);
+            let mut expanded = Vec::new();
+            while let Some(position) = beam.unexpanded().next() {
+                expanded.push(beam.expand(position));
+            }
+            prop_assert!(beam.entries().map(|one| one.0).eq(expanded));
+            beam.offer(&[999], &[-99.0], None);
+            prop_assert!(beam.unexpanded().eq([0]));
+        }
+    }
+}

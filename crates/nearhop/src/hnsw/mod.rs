@@ -1,9 +1,13 @@
 //! The algorithm of Malkov and Yashunin. It knows no encoding, CPU or file: distances come from a [`Space`].
 
+mod back_links;
 mod beam;
+mod heuristics;
 mod insert;
+mod interleave;
+mod linker;
+mod parents;
 mod patience;
-mod relinks;
 mod repair;
 mod select;
 mod space;
@@ -11,7 +15,8 @@ mod visited;
 mod walk;
 
 pub use beam::{Beam, Width};
-pub use insert::{Linker, NewNode, draw_level};
-pub use repair::Sweep;
+pub use heuristics::Heuristics;
+pub use interleave::{Next, Walker, interleave};
+pub use linker::Linker;
 pub use space::Space;
-pub use walk::{OwnNode, WalkPlan, interleave};
+pub use walk::{OwnNode, Walk, WalkPlan};

@@ -1,20 +1,14 @@
 //! The one rule that chooses links (algorithm 4 of the paper), for insertion, pruning and repair.
 
+use super::heuristics::Diversity;
 use super::space::Space;
-use crate::base::Rule;
 use crate::simd;
 
-/// The tuned rule drops a candidate only if a link is this much closer to it, in squared distance, than the node is.
-/// More gives denser graphs, which reach high recall sooner and low recall later.
-const SLACK: f32 = 1.1;
-/// A link that would cover this share of the candidates lies at the centre of the data, not on the way to them...
+/// A link that would cover this share of the candidates is a hub.
 const HUB_SHARE: f32 = 0.85;
-/// ...so it covers only those that are this much closer to it.
-const HUB_SLACK: f32 = 2.0;
 
-/// Near copies of a node do not cover each other, and would take all its links. Candidates count as such within this
-/// share of the way from the nearest to the farthest, and leave the others all but one place in so many...
-const NEAR_COPY: f32 = 0.2;
+/// Near copies of a node do not cover each other, and would take all its links. They leave the other candidates all but
+/// one place in so many...
 const PLACES_PER_NEAR_COPY: usize = 4;
 /// ...or all but this many. In a few dimensions every good link is that near, and there are about so many.
 const LEAST_NEAR_COPIES: usize = 6;
@@ -25,7 +19,7 @@ const WINDOW: usize = 72;
 /// Chooses links, keeping its buffers from one node to the next.
 pub struct Selector<'a, S: Space> {
     space: &'a S,
-    rule: Rule,
+    diversity: Option<Diversity>,
     /// A probe and a slack for each link kept.
     kept: Vec<(S::Probe, f32)>,
     /// The links kept, then the candidates that none of them covers, with their distances from the node.
@@ -37,10 +31,10 @@ pub struct Selector<'a, S: Space> {
 }
 
 impl<'a, S: Space> Selector<'a, S> {
-    pub fn new(space: &'a S, rule: Rule) -> Self {
+    pub fn new(space: &'a S, diversity: Option<Diversity>) -> Self {
         Self {
             space,
-            rule,
+            diversity,
             kept: Vec::new(),
             nodes: Vec::new(),
             distances: Vec::new(),
@@ -57,13 +51,11 @@ impl<'a, S: Space> Selector<'a, S> {
         limit: usize,
         exact: bool,
     ) -> Vec<u32> {
-        if self.rule == Rule::Nearest {
-            return candidates.take(limit).map(|(node, _)| node).collect();
-        }
+        let Some(diversity) = self.diversity else { return candidates.take(limit).map(|(node, _)| node).collect() };
         self.kept.resize_with(self.kept.len().max(limit), Default::default);
         self.nodes.clear();
         self.distances.clear();
-        let near_copy = self.near_copy_distance(candidates.clone());
+        let near_copy = near_copy_distance(diversity, candidates.clone());
         let others = candidates.clone().rev().take(limit).take_while(|one| one.1 >= near_copy).count();
         let most_near_copies = (limit - others).max(limit / PLACES_PER_NEAR_COPY).max(LEAST_NEAR_COPIES);
         let mut kept = 0;
@@ -77,7 +69,7 @@ impl<'a, S: Space> Selector<'a, S> {
             if window == 0 {
                 break;
             }
-            (0..kept).for_each(|link| self.drop_covered(link, kept, None));
+            (0..kept).for_each(|link| self.drop_covered(diversity, link, kept, None));
             while kept < limit.min(self.nodes.len()) {
                 if kept >= most_near_copies && self.distances[kept] < near_copy {
                     let end =
@@ -89,17 +81,11 @@ impl<'a, S: Space> Selector<'a, S> {
                 kept += 1;
                 if kept < limit {
                     self.space.point_at(&mut self.kept[kept - 1].0, self.nodes[kept - 1], exact);
-                    self.drop_covered(kept - 1, kept, Some(window));
+                    self.drop_covered(diversity, kept - 1, kept, Some(window));
                 }
             }
         }
         self.nodes[..kept].to_vec()
-    }
-
-    /// The distance below which candidates are near copies of their node.
-    fn near_copy_distance(&self, mut candidates: impl DoubleEndedIterator<Item = (u32, f32)>) -> f32 {
-        let ends = candidates.next().zip(candidates.next_back()).filter(|_| self.rule == Rule::Tuned);
-        ends.map_or(0.0, |((_, nearest), (_, farthest))| nearest + NEAR_COPY * (farthest - nearest))
     }
 
     /// Up to `limit` links for `node` among `candidates`, which come in any order.
@@ -122,23 +108,24 @@ impl<'a, S: Space> Selector<'a, S> {
 
     /// Drops the candidates from position `first` on that are closer to a kept `link` than to the node.
     /// A new link's slack is settled on the `window` of candidates that it came with.
-    fn drop_covered(&mut self, link: usize, first: usize, window: Option<usize>) {
+    fn drop_covered(&mut self, diversity: Diversity, link: usize, first: usize, window: Option<usize>) {
         let (probe, slack) = &mut self.kept[link];
         let nodes = &mut self.nodes[first..];
         let distances = &mut self.distances[first..];
         self.space.score(probe, nodes, &[], &mut self.between);
         if let Some(window) = window {
             let most = (HUB_SHARE * window as f32) as usize;
-            *slack = match self.rule {
-                Rule::Tuned if nodes.len() > most && simd::count_less(&self.between, SLACK, distances) > most => {
-                    HUB_SLACK
-                }
-                Rule::Tuned => SLACK,
-                _ => 1.0,
-            };
+            let is_hub = nodes.len() > most && simd::count_less(&self.between, diversity.slack, distances) > most;
+            *slack = if is_hub { diversity.hub_slack } else { diversity.slack };
         }
         let len = first + simd::drop_less(&self.between, *slack, distances, nodes);
         self.nodes.truncate(len);
         self.distances.truncate(len);
     }
+}
+
+/// The distance below which candidates are near copies of their node.
+fn near_copy_distance(diversity: Diversity, mut candidates: impl DoubleEndedIterator<Item = (u32, f32)>) -> f32 {
+    let ends = candidates.next().zip(candidates.next_back());
+    ends.map_or(0.0, |((_, nearest), (_, farthest))| nearest + diversity.near_copy * (farthest - nearest))
 }

@@ -48,3 +48,37 @@ impl Visited {
         &self.order
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng};
+    use rand_pcg::Pcg64;
+
+    use super::*;
+
+    /// Returns the share of distinct nodes that it lost.
+    fn visit_twice(visited: &mut Visited, slots: usize, count: usize, random: &mut Pcg64) -> f64 {
+        let mut nodes: Vec<u32> = (0..count).map(|_| random.random_range(0..slots as u32)).collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        visited.reset(slots, 64);
+        nodes.chunks(32).chain(nodes.chunks(7)).for_each(|row| visited.visit(row));
+        assert!(visited.order().is_sorted_by(|a, b| a < b), "no node comes twice");
+        1.0 - visited.order().len() as f64 / nodes.len() as f64
+    }
+
+    #[test]
+    fn it_is_exact_for_a_small_graph_and_loses_few_of_a_huge_one() {
+        let mut random = Pcg64::seed_from_u64(1);
+        let mut visited = Visited::default();
+        let mut lost = 0.0;
+        // Few nodes are cleared one by one, and many all at once.
+        for count in [10, 2000, 100, 3000].repeat(25) {
+            assert_eq!(visit_twice(&mut visited, LEAST_BITS, count, &mut random), 0.0);
+            lost += visit_twice(&mut visited, crate::base::MAX_VECTORS, count, &mut random) / 100.0;
+            visited.clear();
+            assert!(visited.words.len() == LEAST_BITS / 64 && visited.words.iter().all(|&word| word == 0));
+        }
+        assert!(lost > 0.0 && lost < 0.002, "{lost}");
+    }
+}

@@ -1,35 +1,29 @@
 //! The one walk: greedy descent, then a beam search (algorithms 2 and 5 of the paper), cut into resumable steps.
 
-use std::cell::RefCell;
-
 use super::beam::{Admit, Beam, Width};
+use super::heuristics::{Heuristics, MOST_STRIDE};
 use super::patience::Patience;
 use super::space::Space;
 use super::visited::Visited;
 use crate::graph::Graph;
 
-/// The most nodes that are expanded in a step.
-const MOST_STRIDE: usize = 6;
-/// Beams from this width expand one more, and again one more for every so many places.
+/// A step expands two nodes. Beams from this width expand one more, and again one more for every so many places.
 const NARROW_BEAM: usize = 12;
 const PLACES_PER_EXTRA_NODE: usize = 64;
 /// Rows of links are fetched for this many nodes beyond the next step's, so that a lone walk seldom waits for one.
 const ROWS_AHEAD: usize = 2;
-/// Walks that a thread steps in turn, so that one's reads overlap another's arithmetic.
-const LANES: usize = 3;
 
 /// What a walk is to do.
 #[derive(Clone, Copy)]
 pub struct WalkPlan<'a> {
     pub graph: &'a Graph,
+    pub heuristics: Heuristics,
     /// The beam on layers up to `level`.
     pub width: Width,
     pub level: usize,
     /// The beam above `level`. At 1, the descent is greedy.
     pub upper_ef: usize,
     pub admit: Admit<'a>,
-    /// Start from all of a small upper layer and expand several nodes at once. Otherwise walk just as the paper does.
-    pub tuned: bool,
     /// End a layer's search once [`Patience`] runs out.
     pub stops_early: bool,
     pub own: OwnNode<'a>,
@@ -49,6 +43,26 @@ pub enum OwnNode<'a> {
 }
 
 impl<'a> WalkPlan<'a> {
+    /// A plain search of layer 0.
+    pub fn new(graph: &'a Graph, heuristics: Heuristics, width: Width) -> Self {
+        Self {
+            graph,
+            heuristics,
+            width,
+            level: 0,
+            upper_ef: 1,
+            admit: None,
+            stops_early: false,
+            own: OwnNode::None,
+            from_outliers: false,
+        }
+    }
+
+    /// The layer on which the walk starts, and the nodes that it starts from.
+    pub fn entry_points(&self) -> (usize, &'a [u32]) {
+        self.graph.entry_points(self.level, self.heuristics.most_entry_points)
+    }
+
     fn on(&self, layer: usize) -> (Width, Admit<'a>) {
         if layer > self.level { (Width::fixed(self.upper_ef), None) } else { (self.width, self.admit) }
     }
@@ -74,7 +88,7 @@ impl Walk {
     pub fn start<S: Space>(&mut self, plan: &WalkPlan, space: &S, probe: &mut S::Probe) {
         let (layer, entry_points) = match &plan.own {
             OwnNode::Start(node) if plan.level == 0 => (0, std::slice::from_ref(node)),
-            _ => plan.graph.entry_points(plan.level, plan.tuned),
+            _ => plan.entry_points(),
         };
         self.visited.reset(plan.graph.slots(), plan.width.most);
         self.beam.reset(plan.on(layer).0);
@@ -94,32 +108,22 @@ impl Walk {
         }
     }
 
-    /// Does a little work. Returns false once the beam has settled on a layer at or below the course's level.
+    /// Does a little work. Returns false once the beam has settled on a layer at or below the plan's level.
+    ///
+    /// The neighbours that one step finds are scored in the next, which hides the time that fetching them takes.
     #[inline]
     pub fn step<S: Space>(&mut self, plan: &WalkPlan, space: &S, probe: &mut S::Probe) -> bool {
         let fetched = self.fetching..self.visited.order().len();
-        let stride = match plan.tuned {
-            true => stride(self.patience.depth_limit().min(self.beam.admitted().max(plan.width.least))),
-            false => usize::from(fetched.is_empty()),
-        };
-        let mut rows = [(&[][..], 0); MOST_STRIDE];
-        let mut expanded = 0;
-        let source_depth = self.depth;
-        let depth_limit = self.patience.depth_limit() + self.beam.rejected();
-        for position in self.beam.unexpanded().take(stride).take_while(|&position| position < depth_limit) {
-            self.depth = position;
-            let node = self.beam.expand(position);
-            rows[expanded] = (plan.graph.row(node, self.layer), node);
-            expanded += 1;
-        }
-        self.visited.visit_rows(&rows[..expanded]);
+        let fetched_from = self.depth;
+        let stride = self.stride(plan, fetched.len());
+        let expanded = self.expand(plan, stride);
         self.fetching = fetched.end;
         let (nodes, upcoming) = self.visited.order()[fetched.start..].split_at(fetched.len());
 
         if !nodes.is_empty() {
             space.score(probe, nodes, upcoming, &mut self.distances);
             let offer = |beam: &mut Beam| beam.offer(nodes, &self.distances, plan.on(self.layer).1);
-            self.patience.observe(&mut self.beam, source_depth, offer);
+            self.patience.observe(&mut self.beam, fetched_from, offer);
             self.scored += nodes.len();
         } else if expanded > 0 {
             space.fetcher(probe).fetch_all(upcoming);
@@ -133,6 +137,31 @@ impl Walk {
             plan.graph.prefetch(self.beam.node(position), self.layer);
         }
         true
+    }
+
+    /// How many nodes to expand. More keep more reads in flight and share each step's overhead, but waste work on nodes
+    /// that soon leave the beam.
+    #[inline(always)]
+    fn stride(&self, plan: &WalkPlan, unscored: usize) -> usize {
+        let places = self.patience.depth_limit().min(self.beam.admitted().max(plan.width.least));
+        let stride = 2 + usize::from(places >= NARROW_BEAM) + places / PLACES_PER_EXTRA_NODE;
+        if unscored > plan.heuristics.most_unscored { 0 } else { stride.min(plan.heuristics.most_stride) }
+    }
+
+    /// Visits the neighbours of the nearest `stride` candidates. Returns how many candidates there were.
+    #[inline(always)]
+    fn expand(&mut self, plan: &WalkPlan, stride: usize) -> usize {
+        let mut rows = [(&[][..], 0); MOST_STRIDE];
+        let mut expanded = 0;
+        let depth_limit = self.patience.depth_limit() + self.beam.rejected();
+        for position in self.beam.unexpanded().take(stride).take_while(|&position| position < depth_limit) {
+            self.depth = position;
+            let node = self.beam.expand(position);
+            rows[expanded] = (plan.graph.row(node, self.layer), node);
+            expanded += 1;
+        }
+        self.visited.visit_rows(&rows[..expanded]);
+        expanded
     }
 
     /// Moves to a layer, which the beam seeds.
@@ -175,32 +204,4 @@ impl Walk {
             self.visited.visit(&plan.graph.outliers);
         }
     }
-}
-
-/// The nodes to expand in a step, out of a beam of `places`. More keep more reads in flight and share each step's
-/// overhead, but waste work on nodes that soon leave the beam.
-fn stride(places: usize) -> usize {
-    let least = if places < NARROW_BEAM { 2 } else { 3 };
-    (least + places / PLACES_PER_EXTRA_NODE).min(MOST_STRIDE)
-}
-
-thread_local! {
-    /// Walks keep their buffers between calls.
-    static SPARE: RefCell<Vec<Walk>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Runs `jobs` walks on this thread, a few at a time. `advance(walk, job, first)` starts a job if `first`, or else
-/// takes it a step further, and returns whether there is more to do.
-pub fn interleave(jobs: usize, mut advance: impl FnMut(&mut Walk, usize, bool) -> bool) {
-    let mut walks = SPARE.take();
-    walks.resize_with(LANES, Walk::default);
-    let mut running = [None; LANES];
-    let mut waiting = 0..jobs;
-    while !waiting.is_empty() || running.iter().any(Option::is_some) {
-        for (walk, job) in walks.iter_mut().zip(&mut running) {
-            let first = job.is_none();
-            *job = job.or_else(|| waiting.next()).filter(|&job| advance(walk, job, first));
-        }
-    }
-    SPARE.set(walks);
 }

@@ -1,11 +1,11 @@
 //! Saving and loading.
 
 use std::fs::File;
-use std::io::Cursor;
+use std::io::{self, Cursor, Write};
 use std::path::Path;
 
 use super::handle::Index;
-use crate::base::Result;
+use crate::base::{Error, Result, reserve};
 use crate::disk::{read_index, replace_file, write_index};
 
 impl Index {
@@ -26,20 +26,23 @@ impl Index {
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check_mapped()?;
-        self.settled(|state| Ok(replace_file(path.as_ref(), |file| write_index(state, file))?))
+        self.read_swept(|state| {
+            let numbering = state.numbering()?;
+            Ok(replace_file(path.as_ref(), |file| write_index(state, &numbering, file))?)
+        })
     }
 
     /// The bytes that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.check_mapped()?;
-        let mut bytes = Vec::new();
-        self.settled(|state| Ok(write_index(state, &mut bytes)?))?;
-        Ok(bytes)
+        let mut bytes = Buffer::default();
+        self.read_swept(|state| write_index(state, &state.numbering()?, &mut bytes).map_err(Error::from_io))?;
+        Ok(bytes.0)
     }
 
     /// Reads and verifies a saved index. A damaged or foreign file gives [`Error::Corrupt`](crate::Error::Corrupt).
     pub fn load(path: impl AsRef<Path>) -> Result<Index> {
-        read_index(&File::open(path)?, None).map(Index::from_state)
+        read_index(&File::open(path)?, None).map(Index::from_contents)
     }
 
     /// Opens a saved index with its vectors left on disk, each block verified as it is first read.
@@ -48,11 +51,26 @@ impl Index {
     /// change or shorten it in place while the index is open.
     pub fn load_mapped(path: impl AsRef<Path>) -> Result<Index> {
         let file = File::open(path)?;
-        read_index(&file, Some(&file)).map(Index::from_state)
+        read_index(&file, Some(&file)).map(Index::from_contents)
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Index> {
-        read_index(Cursor::new(bytes), None).map(Index::from_state)
+        read_index(Cursor::new(bytes), None).map(Index::from_contents)
+    }
+}
+
+/// Bytes in memory, where a lack of it is an error.
+#[derive(Default)]
+struct Buffer(Vec<u8>);
+
+impl Write for Buffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        reserve(&mut self.0, bytes.len()).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::lock::Shared;
-use super::notes::Notes;
-use crate::base::{Error, Key, Metric, Result, Settings, require};
+use crate::base::{Error, Key, Metric, Result, Settings, require, require_memory};
 use crate::recall::Auditor;
-use crate::state::{Calibration, State};
+use crate::simd::instruction_set;
+use crate::state::{Calibration, Change, Contents, State};
 
 /// The most bytes of metadata.
 const MAX_METADATA: usize = 1 << 20;
+/// Finding or copying a key, in the planner's nanoseconds. A value of its vector adds one.
+const KEY_COST: f64 = 100.0;
 
 /// A growing set of keyed vectors that finds the nearest to a query.
 ///
@@ -19,7 +21,7 @@ pub struct Index {
     pub(super) dim: usize,
     pub(super) metric: Metric,
     pub(super) recall: f64,
-    pub(super) shared: Shared<State, Notes>,
+    pub(super) shared: Shared,
     pub(super) auditor: Auditor,
 }
 
@@ -32,17 +34,29 @@ impl Index {
     /// An empty index.
     pub fn with_settings(settings: Settings) -> Result<Self> {
         settings.validate()?;
-        Ok(Self::from_state(State::new(settings)))
+        Ok(Self::from_contents(Contents::empty(settings)))
     }
 
-    pub(crate) fn from_state(state: State) -> Self {
-        let Settings { dim, metric, recall, .. } = state.settings;
-        Self { dim, metric, recall, shared: Shared::new(state), auditor: Auditor::default() }
+    pub(super) fn from_contents(contents: Contents) -> Self {
+        // Chosen now, so that no fork can catch another thread in the middle of choosing.
+        instruction_set();
+        let Settings { dim, metric, recall, .. } = contents.settings;
+        Self { dim, metric, recall, shared: Shared::new(State::new(contents)), auditor: Auditor::default() }
+    }
+
+    /// For a read that passes over so many `rows`.
+    pub(super) fn read_rows<R>(&self, rows: usize, read: impl FnOnce(&State) -> R) -> R {
+        self.shared.read_at_cost(|_| rows as f64 * (KEY_COST + self.dim as f64), |state, _| read(state))
+    }
+
+    /// For a read that passes over the whole index.
+    pub(super) fn read_all<R>(&self, read: impl FnOnce(&State) -> R) -> R {
+        self.read_rows(self.len(), read)
     }
 
     /// Verifies all of a mapped file.
     pub(crate) fn check_mapped(&self) -> Result<()> {
-        self.shared.read_long(|state| {
+        self.read_all(|state| {
             let Some(mapped) = &state.vectors.mapped else { return Ok(()) };
             mapped.read(0..mapped.unverified().len());
             mapped.intact()
@@ -100,18 +114,20 @@ impl Index {
 
     /// All keys, ascending.
     pub fn keys(&self) -> Vec<Key> {
-        self.shared.read_long(|state| state.keys.sorted()).into_iter().map(|(key, _)| key).collect()
+        let mut keys = Vec::with_capacity(self.len());
+        self.read_all(|state| keys.extend(state.keys.iter().map(|(key, _)| key.clone())));
+        keys.sort_unstable();
+        keys
     }
 
     /// The stored vectors of `keys`, one after another. With float32 storage they are the very bits that were added.
     pub fn get(&self, keys: &[Key]) -> Result<Vec<f32>> {
-        let get = |state: &State| {
+        require_memory(2 * keys.len() * size_of::<u32>())?;
+        self.read_rows(keys.len(), |state| {
             state.history.key_rules.check_kind(keys)?;
             let nodes = keys.iter().map(|key| state.keys.node(key).ok_or_else(|| Error::MissingKey(key.clone())));
-            let vectors = state.vectors.gather(nodes.collect::<Result<Vec<_>>>()?);
-            state.vectors.intact().map(|()| vectors)
-        };
-        if keys.len() < 1024 { get(&self.shared.read()) } else { self.shared.read_long(get) }
+            state.vectors.read(&nodes.collect::<Result<Vec<_>>>()?)
+        })
     }
 
     /// Notes that are saved with the index, such as the name of the embedding model.
@@ -123,8 +139,7 @@ impl Index {
     pub fn set_metadata(&self, metadata: BTreeMap<String, String>) -> Result<()> {
         let bytes: usize = metadata.iter().map(|(name, value)| name.len() + value.len() + 1).sum();
         require!(bytes <= MAX_METADATA, "the metadata is {bytes} bytes, over the limit of {MAX_METADATA}");
-        self.shared.turn()?.write().metadata = metadata;
-        Ok(())
+        self.shared.exclusive()?.apply(Change::SetMetadata(metadata))
     }
 }
 

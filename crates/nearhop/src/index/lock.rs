@@ -1,87 +1,83 @@
-//! The locks that let searches run during a write.
+//! The locks that let searches run beside a write.
 //!
-//! A panic in a caller's callback poisons a lock but leaves the data whole, so poison is ignored.
+//! A short read takes the state's lock, runs no callback, and takes no other lock. Any other read enters the
+//! [`Gate`] first, and a writer asks for the state's lock only when the gate is empty. So whoever waits at that lock
+//! waits only for short reads and for one change, and a callback may read as it likes.
 
-use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use std::thread::{self, ThreadId};
+use std::sync::{Mutex, MutexGuard};
 
-use crate::base::{Result, lock, require};
+use super::callers::{Entered, NestedWrite};
+use super::gate::Gate;
+use crate::base::{Result, lock};
+use crate::memory::{ForkSafeLock, PerProcess, ReadGuard};
+use crate::state::{Change, State};
 
-/// State `S` that many threads read, and that one writer at a time changes in short steps, keeping notes `N`.
-pub struct Shared<S, N> {
-    state: RwLock<S>,
-    /// A writer waits for long readers here, where its waiting does not hold up short ones.
-    long_reads: RwLock<()>,
-    notes: Mutex<N>,
-    writer: Mutex<Option<ThreadId>>,
+/// From this cost, in the planner's nanoseconds, a read is long.
+pub const LONG: f64 = 1e6;
+
+/// A state that many threads read, and that one writer at a time changes in short steps.
+pub struct Shared {
+    id: u64,
+    state: ForkSafeLock<State>,
+    gate: PerProcess<Gate>,
+    writer: PerProcess<Mutex<()>>,
 }
 
-impl<S, N: Default> Shared<S, N> {
-    pub fn new(state: S) -> Self {
+impl Shared {
+    pub fn new(state: State) -> Self {
         Self {
-            state: RwLock::new(state),
-            long_reads: RwLock::new(()),
-            notes: Mutex::default(),
-            writer: Mutex::new(None),
+            id: state.id(),
+            state: ForkSafeLock::new(state),
+            gate: PerProcess::default(),
+            writer: PerProcess::default(),
         }
     }
 
-    pub fn read(&self) -> RwLockReadGuard<'_, S> {
-        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    /// For a short read.
+    #[inline]
+    pub fn read(&self) -> ReadGuard<'_, State> {
+        self.state.read()
     }
 
-    /// For a read that passes over the whole state.
-    pub fn read_long<R>(&self, read: impl FnOnce(&S) -> R) -> R {
-        let _gate = self.long_reads.read().unwrap_or_else(PoisonError::into_inner);
-        read(&self.read())
+    /// For a read that may be long, by its `cost`. `read` is told whether it is, and may run callbacks only then.
+    pub fn read_at_cost<R>(&self, cost: impl FnOnce(&State) -> f64, read: impl FnOnce(&State, bool) -> R) -> R {
+        let state = self.read();
+        let cost = cost(&state);
+        if cost < LONG {
+            return read(&state, false);
+        }
+        drop(state);
+        let _entered = self.enter();
+        self.gate.get().read(cost, || read(&self.read(), true))
     }
 
-    /// Waits for the turn to write.
-    pub fn turn(&self) -> Result<Turn<'_, S, N>> {
-        let this_thread = Some(thread::current().id());
-        require!(*lock(&self.writer) != this_thread, "the index cannot be changed or saved from its own callback");
-        let notes = lock(&self.notes);
-        *lock(&self.writer) = this_thread;
-        Ok(Turn { shared: self, notes })
+    /// For a call that may run callbacks, whether or not it is reading at the time.
+    pub fn enter(&self) -> Entered {
+        Entered::new(self.id)
+    }
+
+    /// Waits for the sole right to change the state.
+    pub fn exclusive(&self) -> Result<Exclusive<'_>> {
+        let nested = NestedWrite::begin(self.id)?;
+        Ok(Exclusive { shared: self, _guard: lock(self.writer.get()), _entered: self.enter(), _nested: nested })
     }
 }
 
-/// The sole right to change the state. It dereferences to the writer's notes.
-pub struct Turn<'a, S, N> {
-    shared: &'a Shared<S, N>,
-    notes: MutexGuard<'a, N>,
+pub struct Exclusive<'a> {
+    shared: &'a Shared,
+    _guard: MutexGuard<'a, ()>,
+    _entered: Entered,
+    _nested: Option<NestedWrite>,
 }
 
-impl<'a, S, N: Default> Turn<'a, S, N> {
-    /// No other writer can be waiting, so this may be held for long and holds up no search.
-    pub fn read(&self) -> RwLockReadGuard<'a, S> {
+impl Exclusive<'_> {
+    /// No other writer can be waiting, so this may be held for long and across callbacks.
+    pub fn read(&self) -> ReadGuard<'_, State> {
         self.shared.read()
     }
 
-    /// Searches wait while this is held.
-    pub fn write(&self) -> RwLockWriteGuard<'a, S> {
-        let _gate = self.shared.long_reads.write().unwrap_or_else(PoisonError::into_inner);
-        self.shared.state.write().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<S, N> Deref for Turn<'_, S, N> {
-    type Target = N;
-
-    fn deref(&self) -> &N {
-        &self.notes
-    }
-}
-
-impl<S, N> DerefMut for Turn<'_, S, N> {
-    fn deref_mut(&mut self) -> &mut N {
-        &mut self.notes
-    }
-}
-
-impl<S, N> Drop for Turn<'_, S, N> {
-    fn drop(&mut self) {
-        *lock(&self.shared.writer) = None;
+    /// Searches wait for this, but not for dropping the tables that it replaces.
+    pub fn apply(&mut self, mut change: Change) -> Result<()> {
+        self.shared.gate.get().write(|| self.shared.state.write(|state| state.apply(&mut change)))
     }
 }

@@ -1,8 +1,8 @@
-//! Measuring recall: calibrating as the index changes, `tune` and `evaluate`.
+//! Measuring recall: `tune` and `evaluate`.
 
 use super::handle::Index;
-use super::write::Writer;
-use crate::base::{Result, Workers, require};
+use super::writer::Writer;
+use crate::base::{Result, Workers, require, require_memory};
 use crate::recall::{self, Evaluation, MOST_TUNING_QUERIES, STORED_QUERIES, TestQueries};
 use crate::search::{Depth, Effort, Method, Planner, Search};
 use crate::state::Purpose;
@@ -18,15 +18,12 @@ impl Index {
         let count = self.metric.check_rows(queries, self.dim)?;
         require!(count > 0 && k > 0, "tuning needs at least one query, and a k of at least 1");
         let mut writer = Writer::new(self, Workers::new(None)?)?;
-        let mut random = writer.turn.read().random(Purpose::Calibration);
-        let rows = rand::seq::index::sample(&mut random, count, count.min(MOST_TUNING_QUERIES));
-        let kept = rows.iter().flat_map(|row| &queries[row * self.dim..][..self.dim]).copied().collect();
-        {
-            let mut state = writer.turn.write();
-            state.tuning = kept;
-            state.calibration.tuned_k = Some(k.min(MOST_TUNED_K));
-        }
-        writer.calibrate(false)
+        let mut random = writer.state().random(Purpose::Calibration);
+        let kept = count.min(MOST_TUNING_QUERIES);
+        require_memory((kept * self.dim + count) * size_of::<f32>())?;
+        let rows = rand::seq::index::sample(&mut random, count, kept);
+        let kept: Vec<&[f32]> = rows.iter().map(|row| &queries[row * self.dim..][..self.dim]).collect();
+        writer.calibrate(Some((kept.concat(), k.min(MOST_TUNED_K))), false)
     }
 
     /// The fixed beam that met `recall` at this `k` on stored vectors, or on the queries given to [`tune`](Self::tune).
@@ -47,23 +44,13 @@ impl Index {
     /// [`evaluate`](Self::evaluate) with the options of a search. It neither affects other searches nor depends on them.
     pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
         let tests = match queries {
-            Some(queries) => TestQueries::given(queries),
+            Some(queries) => TestQueries::given(queries)?,
             None => self.stored_queries(STORED_QUERIES)?,
         };
-        recall::evaluate(self, &self.settings(), self.len(), &tests, k, options)
+        self.call(options, |options| recall::evaluate(self, &self.settings(), self.len(), &tests, k, options))
     }
 
     pub(crate) fn stored_queries(&self, most: usize) -> Result<TestQueries> {
-        self.shared.read_long(|state| TestQueries::stored(state, most, &mut state.random(Purpose::Evaluation)))
-    }
-}
-
-impl Writer<'_, '_> {
-    /// Measures the index, roughly if `provisional`. Earlier audits were of an index too unlike it to count.
-    pub fn calibrate(&mut self, provisional: bool) -> Result<()> {
-        let calibration = recall::calibrate(self.index, &self.turn.read(), provisional, &self.workers)?;
-        self.turn.write().calibration = calibration;
-        self.index.auditor.forget();
-        Ok(())
+        self.read_all(|state| TestQueries::stored(state, most, &mut state.random(Purpose::Evaluation)))
     }
 }

@@ -1,18 +1,22 @@
 //! The public index, and all locking between threads.
 
 mod add;
-mod derived;
+mod callers;
 mod files;
+mod gate;
 mod handle;
+mod inspect;
+mod knn_graph;
 mod lock;
 mod measure;
-mod notes;
-mod refit;
-mod round;
+mod merge;
+mod remove;
 mod search;
+mod searcher;
 mod stats;
-mod write;
+mod writer;
 
 pub use add::Add;
 pub use handle::Index;
-pub use stats::{CodeStats, LayerStats, Memory, Stats, StorageLoss, Topology, TopologyNode};
+pub use inspect::{Topology, TopologyNode};
+pub use stats::{CodeStats, LayerStats, Memory, Stats, StorageLoss};

@@ -1,20 +1,10 @@
-//! The public searches, and sharing their queries out among threads.
+//! The public searches.
 
+use super::callers::is_in_callback;
 use super::handle::Index;
-use crate::base::{Result, Workers};
-use crate::filter::Selection;
+use crate::base::Result;
 use crate::recall::Auditor;
-use crate::search::{
-    Batch, Depth, Found, Method, Neighbours, Planner, Search, Searcher, Work, answer_by_scan, answer_from_graph,
-};
-use crate::state::Calibration;
-
-/// The queries that are projected together and answered under one hold of the lock.
-const PART: usize = 32;
-/// Walks whose beams add up to less than this take less time than handing them to a thread.
-const LEAST_PLACES: usize = 512;
-/// A search that costs more than this, in the planner's nanoseconds, holds up its caller for long.
-const SLOW: f64 = 500_000.0;
+use crate::search::{Batch, Neighbours, Search, within_radius};
 
 impl Index {
     /// The `k` nearest vectors to each row of `queries`, at the index's recall target.
@@ -49,92 +39,20 @@ impl Index {
 
     fn search_under(&self, auditor: &Auditor, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
         let batch = Batch::new(queries, k, options, (self.dim, self.metric), self.len())?;
-        options.run(|workers| auditor.search(self, batch, options.effort.or(self.recall), workers))
+        let effort = options.effort.or(self.recall);
+        self.call(options, |options| options.run(|workers| auditor.search(self, batch, effort, workers)))
     }
 
-    /// As [`Searcher::find`], for a batch with one filter.
-    fn find_alike(
-        &self,
-        batch: &Batch,
-        rows: &[usize],
-        depth: Depth,
-        workers: &Workers,
-        work: &mut Work,
-    ) -> Result<Vec<Found>> {
-        let parts = rows.chunks(share(workers, rows, depth));
-        let mut found =
-            joined(workers.try_map(parts, |rows| answer_from_graph(&self.shared.read(), batch, rows, depth))?, work)?;
-        let left: Vec<usize> = rows.iter().zip(&found).filter(|(_, found)| found.exact).map(|(&row, _)| row).collect();
-        if !left.is_empty() {
-            let scanned = self.shared.read_long(|state| answer_by_scan(state, batch, &left, workers, work))?;
-            found.iter_mut().filter(|found| found.exact).zip(scanned).for_each(|(found, row)| found.row = row);
-        }
-        Ok(found)
-    }
-}
-
-impl Searcher for Index {
-    fn find(
-        &self,
-        batch: &Batch,
-        rows: &[usize],
-        depth: Depth,
-        workers: &Workers,
-        work: &mut Work,
-    ) -> Result<Vec<Found>> {
-        if !batch.has_filter_per_query() {
-            return self.find_alike(batch, rows, depth, workers, work);
-        }
-        let parts = workers.try_map(rows.chunks(share(workers, rows, depth)), |rows| {
-            let alone = Workers::new(Some(1))?;
-            let mut work = Work::default();
-            let mut found = Vec::new();
-            for &row in rows {
-                found.append(&mut self.find_alike(&batch.for_row(row), &[row], depth, &alone, &mut work)?);
-            }
-            Ok((found, work))
-        })?;
-        joined(parts, work)
+    /// Every vector at most `radius` from one `query`, as a single row.
+    pub fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
+        within_radius(query, self.dim, radius, |k| self.search_with(query, k, options))
     }
 
-    fn share_kept(&self, batch: &Batch) -> Result<Option<f64>> {
-        let state = self.shared.read();
-        let planner = Planner::new(&state, &Selection::new(&state, batch.filter)?, batch);
-        let scans =
-            state.nodes() < Calibration::LEAST_NODES || planner.choose(Depth::Adaptive(batch.k)) == Method::Scan;
-        Ok((!scans).then(|| planner.share_kept()))
+    /// Runs a search whose options may have callbacks.
+    pub(super) fn call<R>(&self, options: &Search, search: impl FnOnce(&Search) -> R) -> R {
+        // On another thread, a predicate could not tell whose callback it runs under.
+        let threads = if options.filter.is_some() && is_in_callback() { Some(1) } else { options.threads };
+        let _entered = self.shared.enter();
+        search(&Search { threads, ..*options })
     }
-
-    fn calibrated_beam(&self, k: usize, recall: f64) -> Option<usize> {
-        let state = self.shared.read();
-        state.calibration.ef_for(k, recall, state.nodes())
-    }
-
-    fn first_slow_beam(&self, batch: &Batch, beams: &[usize]) -> Result<usize> {
-        let state = self.shared.read();
-        let planner = Planner::new(&state, &Selection::new(&state, batch.filter)?, batch);
-        Ok(beams.partition_point(|&ef| planner.thorough_cost(ef) <= SLOW))
-    }
-
-    fn scan_over(&self, batch: &Batch, work: Work) -> Result<f64> {
-        let state = self.shared.read();
-        let planner = Planner::new(&state, &Selection::new(&state, batch.filter)?, batch);
-        Ok(planner.scan_cost() / planner.cost_of(work))
-    }
-}
-
-/// How many of `rows` make a task.
-fn share(workers: &Workers, rows: &[usize], depth: Depth) -> usize {
-    let beam = depth.beam().unwrap_or(0).max(PART);
-    workers.task_size(rows.len(), LEAST_PLACES.div_ceil(beam), PART)
-}
-
-fn joined(parts: Vec<Result<(Vec<Found>, Work)>>, work: &mut Work) -> Result<Vec<Found>> {
-    let mut all = Vec::new();
-    for part in parts {
-        let (mut found, part_work) = part?;
-        *work += part_work;
-        if all.is_empty() { all = found } else { all.append(&mut found) }
-    }
-    Ok(all)
 }

@@ -1,14 +1,14 @@
-//! Looking inside an index.
+//! The figures that describe an index.
 
 use serde::Serialize;
 
-use super::handle::Index;
-use crate::base::{Error, Key, Metric, Result, Settings, Storage, verify};
+use crate::base::{Metric, Settings, Storage};
 use crate::codes::code_dims;
 use crate::graph::Graph;
+use crate::memory::Line;
 use crate::recall::ObservedRecall;
 use crate::simd::instruction_set;
-use crate::state::{Curve, State};
+use crate::state::{Contents, Curve, State};
 use crate::store::{Format, Keys};
 
 /// The shape, health, memory and measured recall of an index.
@@ -53,7 +53,7 @@ pub struct Stats {
     pub memory: Memory,
     /// Recall against a fixed `ef`, as last calibrated.
     pub curves: Vec<Curve>,
-    /// Whether the calibration is on queries given to [`Index::tune`].
+    /// Whether the calibration is on queries given to [`Index::tune`](crate::Index::tune).
     pub tuned: bool,
     /// What the audit has seen since the index was loaded or last calibrated. `None` before any audit.
     pub observed_recall: Option<ObservedRecall>,
@@ -61,6 +61,7 @@ pub struct Stats {
 
 /// One layer of the graph.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct LayerStats {
     /// The nodes on it.
     pub nodes: usize,
@@ -72,6 +73,7 @@ pub struct LayerStats {
 
 /// The codes that walks use.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct CodeStats {
     /// The size of one.
     pub bytes: usize,
@@ -85,6 +87,7 @@ pub struct CodeStats {
 
 /// What a smaller storage loses of the vectors that were added.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct StorageLoss {
     /// The RMS length of the rounding error, as a share of a vector's length.
     pub relative_error: f64,
@@ -94,6 +97,7 @@ pub struct StorageLoss {
 
 /// The memory of an index, in bytes.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Memory {
     /// The stored vectors; none if they are mapped.
     pub vectors: usize,
@@ -123,74 +127,10 @@ impl Memory {
     }
 }
 
-/// A whole graph.
-#[derive(Clone, Debug)]
-pub struct Topology {
-    /// The most links on an upper layer; layer 0 holds twice as many.
-    pub m: usize,
-    /// A node on the top layer.
-    pub entry: Option<u32>,
-    /// Links are positions in this list.
-    pub nodes: Vec<TopologyNode>,
-}
-
-/// A node of a [`Topology`].
-#[derive(Clone, Debug)]
-pub struct TopologyNode {
-    /// More than one where vectors are exact copies.
-    pub keys: Vec<Key>,
-    /// Its links on each of its layers, from 0 up.
-    pub links: Vec<Vec<u32>>,
-}
-
-impl Index {
-    /// Describes the index. This takes a pass over the graph.
-    pub fn stats(&self) -> Stats {
-        Stats { observed_recall: self.auditor.observed(), ..self.shared.read_long(State::stats) }
-    }
-
-    /// Fails with [`Error::Corrupt`] if an invariant or a checksum is broken, or if any vector cannot be reached.
-    pub fn check(&self) -> Result<()> {
-        let turn = self.shared.turn()?;
-        let state = turn.read();
-        state.graph.verify(state.keys.live(), state.is_tuned())?;
-        let mut scratch = Vec::new();
-        for node in state.keys.live().iter() {
-            verify!(state.keys.of(node).all(|key| state.keys.node(key) == Some(node)), "a key leads to the wrong node");
-            let finite = state.vectors.values(node, &mut scratch).iter().all(|value| value.is_finite());
-            state.vectors.intact()?;
-            verify!(finite, "a stored vector is not finite");
-        }
-        Ok(())
-    }
-
-    /// The smallest key of each node that the key's node links to on layer 0.
-    pub fn links(&self, key: &Key) -> Result<Vec<Key>> {
-        let state = self.shared.read();
-        let node = state.keys.node(key).ok_or_else(|| Error::MissingKey(key.clone()))?;
-        Ok(state.graph.links(node, 0).iter().filter_map(|&link| state.keys.of(link).next().cloned()).collect())
-    }
-
-    /// A copy of the graph.
-    pub fn topology(&self) -> Result<Topology> {
-        self.settled(|state| {
-            let graph = &state.graph;
-            let numbers = state.numbering();
-            let renumber = |nodes: &[u32]| nodes.iter().map(|&node| numbers[node as usize]).collect::<Vec<_>>();
-            let node = |node| TopologyNode {
-                keys: state.keys.of(node).cloned().collect(),
-                links: (0..=graph.level(node)).map(|layer| renumber(graph.links(node, layer))).collect(),
-            };
-            let entry = renumber(graph.entry_points(0, false).1).pop();
-            Ok(Topology { m: graph.m(), entry, nodes: state.keys.live().iter().map(node).collect() })
-        })
-    }
-}
-
-impl State {
-    fn stats(&self) -> Stats {
-        let Self { settings, graph, history, .. } = self;
-        let live = self.keys.live();
+impl Stats {
+    pub(super) fn of(state: &State) -> Self {
+        let Contents { settings, graph, history, .. } = &**state;
+        let live = state.keys.live();
         let mut degrees = vec![0; graph.capacity(0) + 1];
         live.iter().for_each(|node| degrees[graph.links(node, 0).len()] += 1);
         let layer = |layer: usize| {
@@ -202,24 +142,24 @@ impl State {
             let expected = live.len() as f64 / (graph.m() as f64).powi(layer as i32);
             LayerStats { nodes: members.len(), expected, mean_links: links as f64 / members.len().max(1) as f64 }
         };
-        let code_bytes = self.codes.as_ref().map_or(0, |codes| 64 * codes.rows.width());
+        let code_bytes = state.codes.as_ref().map_or(0, |codes| size_of::<Line>() * codes.rows.width());
         Stats {
-            vectors: self.keys.len(),
+            vectors: state.keys.len(),
             nodes: live.len(),
             dim: settings.dim,
             metric: settings.metric,
             storage: settings.storage,
-            narrow: self.vectors.format.narrow,
+            narrow: state.vectors.format.narrow,
             m: graph.m(),
             ef_construction: settings.ef_construction,
             recall: settings.recall,
             instruction_set: instruction_set(),
-            mapped: self.vectors.mapped.is_some(),
+            mapped: state.vectors.mapped.is_some(),
             layers: (0..=graph.upper.len()).map(layer).collect(),
             degrees,
             unreachable: graph.unreachable(live),
             components: graph.components(live),
-            codes: self.codes.as_ref().map(|codes| codes.codec.shape).map(|shape| CodeStats {
+            codes: state.codes.as_ref().map(|codes| codes.codec.shape).map(|shape| CodeStats {
                 bytes: code_bytes,
                 dims: code_dims(shape.lines, settings.metric),
                 variance_kept: shape.kept.into(),
@@ -227,16 +167,16 @@ impl State {
             }),
             storage_loss: (settings.storage != Storage::F32).then(|| StorageLoss {
                 relative_error: (history.relative_loss / history.added.max(1) as f64).sqrt(),
-                recall: self.calibration.storage_recall,
+                recall: state.calibration.storage_recall,
             }),
             memory: Memory {
-                vectors: self.vectors.rows.bytes(),
+                vectors: state.vectors.rows.bytes(),
                 links: graph.bytes(),
-                keys: self.keys.bytes(),
-                ..Memory::estimate(settings, graph.slots(), graph.m(), code_bytes, self.vectors.format.narrow)
+                keys: state.keys.bytes(),
+                ..Memory::estimate(settings, graph.slots(), graph.m(), code_bytes, state.vectors.format.narrow)
             },
-            curves: self.calibration.curves.clone(),
-            tuned: !self.tuning.is_empty(),
+            curves: state.calibration.curves.clone(),
+            tuned: !state.tuning.is_empty(),
             observed_recall: None,
         }
     }

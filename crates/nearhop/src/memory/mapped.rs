@@ -22,7 +22,8 @@ impl Mapped {
     pub fn new(file: &File, offset: u64, len: usize, checksums: Vec<u32>) -> Result<Self> {
         // SAFETY: the file must not be changed in place while it is mapped, as `Index::load_mapped` tells its
         // callers. Saving never does that: it replaces the file, and the map keeps the old one.
-        let map = unsafe { MmapOptions::new().offset(offset).len(len).map(file)? };
+        let map = unsafe { MmapOptions::new().offset(offset).len(len).map(file) };
+        let map = map.map_err(Error::from_io)?;
         let verified = checksums.iter().map(|_| AtomicBool::new(false)).collect();
         Ok(Self { map, checksums, verified, damaged: AtomicBool::new(false) })
     }

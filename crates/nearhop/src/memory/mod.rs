@@ -1,13 +1,21 @@
-//! Memory laid out for the cache: aligned rows on huge pages, mapped files, and prefetching.
+//! Where tables live: aligned rows on huge pages, mapped files, prefetching, and what survives a fork.
 #![allow(unsafe_code)]
 
+mod allocator;
+mod fork;
+mod heap;
 mod line;
+mod lock;
 mod mapped;
 mod node_set;
 mod prefetch;
 mod rows;
 
+pub use allocator::CommandAllocator;
+pub use fork::PerProcess;
+pub use heap::return_free_pages;
 pub use line::Line;
+pub use lock::{ForkSafeLock, ReadGuard};
 pub use mapped::{BLOCK, Mapped};
 pub use node_set::NodeSet;
 pub use prefetch::{Fetcher, prefetch};

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use memmap2::MmapMut;
 
 use super::line::Line;
-use crate::base::{Result, Workers};
+use crate::base::{Error, Result, Workers, affordable};
 
 /// Tables from this size up get pages of their own, which can be huge and can grow without a copy.
 const HUGE_PAGE: usize = 2 << 20;
@@ -40,6 +40,13 @@ impl<T: Pod> Rows<T> {
         Ok(table)
     }
 
+    /// A table of just these of its rows.
+    pub fn select(&self, rows: &[u32]) -> Result<Self> {
+        let mut table = Self::zeroed(self.width, rows.len())?;
+        rows.iter().zip(0..).for_each(|(&row, to)| table.row_mut(to).copy_from_slice(self.row(row)));
+        Ok(table)
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }
@@ -52,9 +59,13 @@ impl<T: Pod> Rows<T> {
     pub fn reserve(&mut self, rows: usize) -> Result<()> {
         let needed = rows * self.width * size_of::<T>();
         let held = self.memory.bytes().len();
-        let grown = if needed > held { self.memory.grow(needed.max(held + held / 2)) } else { Ok(()) };
+        if needed <= held {
+            return Ok(());
+        }
+        let bytes = affordable(needed, held, 1)?;
+        let grown = self.memory.grow(bytes);
         self.start = NonNull::from(self.memory.bytes()).cast();
-        Ok(grown?)
+        grown.map_err(|_| Error::OutOfMemory { added: 0 })
     }
 
     /// Has the system provide the pages for `more` rows, within the room that is reserved. All threads share that work,
@@ -115,7 +126,7 @@ impl Memory {
         let whole_pages = bytes.next_multiple_of(HUGE_PAGE);
         match self {
             Memory::Heap(lines) if bytes < HUGE_PAGE => {
-                lines.reserve_exact(bytes.div_ceil(64) - lines.len());
+                lines.try_reserve_exact(bytes.div_ceil(64) - lines.len())?;
                 lines.resize(bytes.div_ceil(64), Line::ZERO);
             }
             #[cfg(target_os = "linux")]

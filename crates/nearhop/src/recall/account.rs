@@ -119,6 +119,7 @@ pub fn depth_for_sample(
     let (Some(_), Some(goal)) = (searcher.share_kept(&sample)?, Goal::new(sample.k, recall)) else {
         return Ok(Depth::Exact);
     };
+    sample.require_memory(WAVE)?;
     let account = Account::default();
     let mut call = Call::new(searcher, Batch { sharing: WAVE, ..sample }, workers);
     let mut plan = account.plan(&call, goal);

@@ -56,13 +56,22 @@ impl Auditor {
         workers: &Workers,
     ) -> Result<Neighbours> {
         let mut call = Call::new(searcher, batch, workers);
-        let found = self.answer(&mut call, &batch.rows(), effort)?;
-        Ok(Neighbours::from_rows(found.into_iter().map(|found| found.row), batch.k, call.work))
+        if batch.len() == 0 && batch.k > 0 && !batch.has_filter_per_query() {
+            // A filter of the wrong kind of key is an error even so.
+            searcher.share_kept(&batch)?;
+        }
+        let mut all = Neighbours::with_room(batch.len(), batch.k)?;
+        for start in (0..batch.len()).step_by(batch.block_size()) {
+            let rows: Vec<usize> = (start..batch.len()).take(batch.block_size()).collect();
+            self.answer(&mut call, &rows, effort)?.into_iter().try_for_each(|found| all.push(found.row))?;
+        }
+        Ok(all.finish(batch.k, call.work))
     }
 
     /// The same for some `rows` of a batch.
     pub(super) fn answer(&self, call: &mut Call<impl Searcher>, rows: &[usize], effort: Effort) -> Result<Vec<Found>> {
         let batch = call.batch;
+        batch.require_memory(rows.len())?;
         if batch.k == 0 {
             return Ok(vec![Found::default(); rows.len()]);
         }

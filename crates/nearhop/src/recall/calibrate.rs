@@ -17,20 +17,33 @@ const BEAM_RATIO: f64 = 1.35;
 /// Past the index's target, a curve goes on for as long as it has cost less than this per node.
 const BUDGET_PER_NODE: f64 = 200.0;
 
-/// Measures an index on the queries given to `tune`, or else on stored vectors: few of them if `provisional`.
+/// The queries given to `tune`, if any were, and its `k`.
+#[derive(Clone, Copy)]
+pub struct Tuning<'a> {
+    pub queries: &'a [f32],
+    pub k: Option<usize>,
+}
+
+/// Measures an index on the `tuning` queries, or else on stored vectors: few of them if `provisional`.
 /// `searcher` must search this very `state`.
-pub fn calibrate(searcher: &impl Searcher, state: &State, provisional: bool, workers: &Workers) -> Result<Calibration> {
+pub fn calibrate(
+    searcher: &impl Searcher,
+    state: &State,
+    tuning: Tuning,
+    provisional: bool,
+    workers: &Workers,
+) -> Result<Calibration> {
     let nodes = state.nodes();
-    let tuned_k = state.calibration.tuned_k;
+    let tuned_k = tuning.k;
     if nodes < Calibration::LEAST_NODES {
         return Ok(Calibration { tuned_k, ..Calibration::default() });
     }
     let mut random = state.random(Purpose::Calibration);
-    let tests = if state.tuning.is_empty() {
+    let tests = if tuning.queries.is_empty() {
         let wanted = if provisional { 0 } else { nodes / NODES_PER_QUERY };
         TestQueries::stored(state, wanted.clamp(LEAST_QUERIES, MOST_QUERIES), &mut random)?
     } else {
-        TestQueries::given(&state.tuning)
+        TestQueries::given(tuning.queries)?
     };
     let mut ks: Vec<usize> = [1, 10, 100].into_iter().chain(tuned_k).filter(|&k| k < nodes / 2).collect();
     ks.sort_unstable();
@@ -57,6 +70,7 @@ pub fn calibrate(searcher: &impl Searcher, state: &State, provisional: bool, wor
 /// Walks for a batch with ever wider beams. A query that has found everything is not walked again.
 fn curve(searcher: &impl Searcher, state: &State, batch: &Batch, trial: &Trial, workers: &Workers) -> Result<Curve> {
     let k = batch.k;
+    batch.require_memory(batch.len())?;
     let planner = Planner::unfiltered(state, k);
     let mut recalls = vec![0.0; batch.len()];
     let mut open = batch.rows();

@@ -82,7 +82,7 @@ pub fn evaluate(
             }
         }
 
-        let alone = Workers::new(Some(1))?;
+        let alone = Workers::alone();
         let mut call = Call { sparing: true, ..Call::new(searcher, batch, &alone) };
         let mut seconds = Vec::new();
         let mut recalls = Vec::new();

@@ -15,6 +15,6 @@ mod trial;
 
 pub use account::depth_for_sample;
 pub use auditor::{Auditor, ObservedRecall};
-pub use calibrate::{MOST_TUNING_QUERIES, calibrate};
+pub use calibrate::{MOST_TUNING_QUERIES, Tuning, calibrate};
 pub use evaluate::{Evaluation, STORED_QUERIES, evaluate};
 pub use trial::{TestQueries, mean_and_error};

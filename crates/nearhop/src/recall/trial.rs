@@ -2,7 +2,7 @@
 
 use rand_pcg::Pcg64;
 
-use crate::base::{Key, Metric, Result, Workers};
+use crate::base::{Key, Metric, Result, Workers, require_memory};
 use crate::search::{Batch, Depth, Own, Row, Searcher, Work};
 use crate::simd;
 use crate::state::State;
@@ -22,16 +22,16 @@ pub struct TestQueries {
 }
 
 impl TestQueries {
-    pub fn given(queries: &[f32]) -> Self {
-        Self { vectors: queries.to_vec(), keys: Vec::new() }
+    pub fn given(queries: &[f32]) -> Result<Self> {
+        require_memory(size_of_val(queries))?;
+        Ok(Self { vectors: queries.to_vec(), keys: Vec::new() })
     }
 
     /// Up to `most` stored vectors, chosen at random.
     pub fn stored(state: &State, most: usize, random: &mut Pcg64) -> Result<Self> {
-        let nodes = state.sample(most, random);
+        let nodes = state.sample(most, random)?;
         let keys = nodes.iter().filter_map(|&node| state.keys.of(node).next().cloned()).collect();
-        let vectors = state.vectors.gather(nodes);
-        state.vectors.intact().map(|()| Self { vectors, keys })
+        Ok(Self { vectors: state.vectors.read(&nodes)?, keys })
     }
 }
 
@@ -55,6 +55,7 @@ impl Trial {
         let own: Vec<Own> = keys.chunks(1).map(Own::Hidden).collect();
         let k = batch.k + if keys.is_empty() { 0 } else { MOST_NEAR_COPIES };
         let deeper = Batch { k, own: &own, ..*batch };
+        deeper.require_memory(batch.len())?;
         let found = searcher.find(&deeper, &batch.rows(), Depth::Exact, workers, &mut Work::default())?;
         let mut truth: Vec<Row> = found.into_iter().map(|found| found.row).collect();
         let hide = |(row, (key, truth)): (usize, (&Key, &mut Row))| {

@@ -1,38 +1,15 @@
 //! Answers from one state of an index: by a walk, by a scan of codes, or by an exact scan.
 
-use super::nearest::Nearest;
+use super::finder::{Finder, Nodes};
 use super::plan::{Method, Planner};
+use super::query_walk::QueryWalker;
 use super::request::{Batch, Depth, Own};
-use super::rerank::rerank;
 use super::rows::{Found, Row, Work, keep_nearest};
 use super::scan;
-use crate::base::{Result, Workers};
-use crate::codes::Noise;
+use crate::base::{Result, Workers, require_memory};
 use crate::filter::Selection;
-use crate::hnsw::{Beam, OwnNode, Space, WalkPlan, Width, interleave};
-use crate::state::{Probe, State};
-
-/// A scan of codes has no walk to pay for, so its beam is this many times wider.
-const SCAN_WIDENING: usize = 4;
-/// It scores this many at a time, while the next are fetched.
-const SCAN_PART: usize = 32;
-
-/// Of the places in a typical beam beyond the first k, an adaptive one has at least this share...
-const LEAST_SPARE: f32 = 0.4;
-/// ...and at most this many times as many. Deep walks get less room, so that their time is bounded.
-const MOST_SPARE: usize = 5;
-const MOST_EXTRA_PLACES: usize = 600;
-/// From this beam on, the upper layers get a beam too, of one place for every so many. That finds far clusters.
-const DEEP_BEAM: usize = 256;
-const PLACES_PER_UPPER_PLACE: usize = 16;
-
-/// A beam of at least this many may be in the wrong cluster if its ends are closer to each other than this share of
-/// the way to the query.
-const LEAST_CLUSTER: usize = 10;
-const DENSE_CLUSTER: f32 = 0.3;
-
-/// Nodes with their exact distances, nearest first.
-type Nodes = Vec<(f32, u32)>;
+use crate::hnsw::interleave;
+use crate::state::State;
 
 /// Answers for some of a batch's `rows`, under its one filter. Those marked exact are empty, and left to
 /// [`answer_by_scan`].
@@ -66,10 +43,12 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
 
     let mut nearest = vec![None; rows.len()];
     if let Method::Walk { budget, .. } = method {
-        finder.walk(&mut probes, budget, &mut nearest, &mut work);
+        let admits = |node| selection.admits(node);
+        let mut walker = QueryWalker::new(&finder, &admits, budget, &mut probes, &mut nearest, &mut work);
+        interleave(&mut walker, rows.len());
     }
     if matches!(method, Method::ScanCodes | Method::Walk { else_codes: true, .. }) && nearest.contains(&None) {
-        finder.scan_codes(&mut probes, &mut nearest, &mut work);
+        finder.scan_codes(&mut probes, &mut nearest, &mut work)?;
     }
     for nodes in nearest.iter().flatten() {
         nodes.iter().for_each(|&(_, node)| state.keys.prefetch(node));
@@ -90,9 +69,10 @@ pub fn answer_by_scan(
     work: &mut Work,
 ) -> Result<Vec<Row>> {
     let selection = Selection::new(state, batch.filter)?;
-    let nodes = selection.nodes();
+    let nodes = selection.nodes()?;
+    require_memory(rows.len() * batch.dim * size_of::<f32>())?;
     work.count(true, nodes.len() * rows.len());
-    let queries = rows.iter().flat_map(|&row| batch.query(row)).copied().collect();
+    let queries = rows.iter().map(|&row| batch.query(row)).collect::<Vec<_>>().concat();
     let hidden: Vec<_> = rows.iter().map(|&row| hidden_nodes(state, batch.own(row))).collect();
     let found = scan::scan(&state.geometry(), &nodes, queries, |at| batch.k + hidden[at].len(), workers)?;
     let row = |(mut nodes, hidden): (Nodes, &Vec<u32>)| {
@@ -119,144 +99,4 @@ fn keyed(state: &State, selection: &Selection, nodes: &[(f32, u32)], k: usize) -
     }
     keep_nearest(&mut row, k);
     row
-}
-
-/// Approximate search for queries that share a thread.
-struct Finder<'a> {
-    state: &'a State,
-    selection: &'a Selection<'a>,
-    k: usize,
-    ef: usize,
-    adaptive: bool,
-    thorough: bool,
-    /// For each query, or for none.
-    own: Vec<Own<'a>>,
-    hidden: Vec<Vec<u32>>,
-}
-
-impl Finder<'_> {
-    /// Walks for each probe, and gives up on a walk that computes more distances of either kind than its `budget`.
-    fn walk(&self, probes: &mut [Probe], budget: Work, nearest: &mut [Option<Nodes>], work: &mut Work) {
-        let state = self.state;
-        let geometry = self.state.geometry();
-        let admits = |node| self.selection.admits(node);
-        let admit = (self.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(&admits as _);
-        let deep = self.adaptive && self.ef >= DEEP_BEAM;
-        let upper_ef = if deep { self.ef / PLACES_PER_UPPER_PLACE } else { 1 };
-        let width = self.width();
-        let plan = |(job, probe): (usize, &Probe)| WalkPlan {
-            graph: &state.graph,
-            width: Width { origin: geometry.origin(probe), ..width },
-            level: 0,
-            upper_ef,
-            admit,
-            tuned: state.is_tuned(),
-            stops_early: false,
-            from_outliers: false,
-            own: match self.own.get(job) {
-                Some(Own::Hidden(_)) => OwnNode::Hidden(&self.hidden[job]),
-                Some(&Own::Start(node)) if !deep => OwnNode::Start(node),
-                _ => OwnNode::None,
-            },
-        };
-        let mut plans: Vec<WalkPlan> = probes.iter().enumerate().map(plan).collect();
-        let entry_layer = state.graph.entry_points(0, state.is_tuned()).0;
-
-        interleave(probes.len(), |walk, job, first| {
-            let probe = &mut probes[job];
-            let plan = &mut plans[job];
-            if first {
-                walk.start(plan, &geometry, probe);
-            }
-            let most = if probe.exact { budget.exact_distances } else { budget.code_scores } as usize;
-            if walk.scored <= most && walk.step(plan, &geometry, probe) {
-                return true;
-            }
-            let scored = std::mem::take(&mut walk.scored);
-            work.count(probe.exact, scored);
-            if scored > most {
-                return false;
-            }
-            if walk.layer > 0 {
-                walk.enter(plan, walk.layer - 1);
-                return true;
-            }
-            let (nodes, noise) = self.rerank(probe, &walk.beam, work);
-            if plan.level < entry_layer && !deep && self.may_be_in_wrong_cluster(noise, &walk.beam) {
-                // Greedy descent can miss a cluster that few links lead to. The full beam on every layer finds it.
-                plan.level = entry_layer;
-                walk.start(plan, &geometry, probe);
-            } else if nodes.is_none() {
-                probe.exact = true;
-                if scored as u64 > budget.exact_distances / 2 {
-                    // The same walk on the vectors would cost about as much as a scan of them.
-                    return false;
-                }
-                plan.from_outliers = geometry.is_outlier(probe);
-                walk.restart_layer(plan);
-            } else {
-                nearest[job] = nodes;
-            }
-            nearest[job].is_none()
-        });
-    }
-
-    /// An adaptive beam reaches as far beyond its k-th distance as `ef` places do in a typical neighbourhood. So it is
-    /// narrow where the nearest stand out, and wide where many are about as near.
-    fn width(&self) -> Width {
-        let Self { k, ef, .. } = *self;
-        if !self.adaptive {
-            return Width::fixed(ef);
-        }
-        let spare = ef - k;
-        Width {
-            least: k + (LEAST_SPARE * spare as f32).ceil() as usize,
-            most: (k + MOST_SPARE * spare).min(ef + MOST_EXTRA_PLACES),
-            k,
-            slack: self.state.geometry().typical_gap() * (ef as f32 / k as f32).ln(),
-            origin: 0.0,
-        }
-    }
-
-    /// Whether the walk ended in a dense group that the query is far outside of.
-    fn may_be_in_wrong_cluster(&self, noise: Option<Noise>, beam: &Beam) -> bool {
-        let (Some(noise), Some(codes)) = (noise, &self.state.codes) else { return false };
-        beam.admitted() >= LEAST_CLUSTER
-            && !self.selection.is_filtered()
-            && codes.cosine_distance(beam.node(0), beam.node(beam.admitted() - 1))
-                < DENSE_CLUSTER * noise.cosine_distance
-    }
-
-    /// Scores every admitted code for each probe that has no answer yet.
-    fn scan_codes(&self, probes: &mut [Probe], nearest: &mut [Option<Nodes>], work: &mut Work) {
-        let admitted = self.selection.nodes();
-        let geometry = self.state.geometry();
-        let width = (SCAN_WIDENING * self.ef).min(self.ef + MOST_EXTRA_PLACES);
-        let mut distances = Vec::new();
-        for (job, (probe, nearest)) in probes.iter_mut().zip(nearest).enumerate() {
-            if nearest.is_some() || probe.exact {
-                continue;
-            }
-            let hidden = self.hidden.get(job).map_or(&[][..], Vec::as_slice);
-            let mut candidates = Nearest::new(width);
-            let upcoming = admitted.chunks(SCAN_PART).skip(1).chain([&[][..]]);
-            for (nodes, upcoming) in admitted.chunks(SCAN_PART).zip(upcoming) {
-                geometry.score(probe, nodes, upcoming, &mut distances);
-                for (&distance, node) in distances.iter().zip(nodes) {
-                    if distance <= candidates.bound() && !hidden.contains(node) {
-                        candidates.push(distance, *node);
-                    }
-                }
-            }
-            let beam = Beam::of(&candidates.into_sorted(), width);
-            work.count(false, admitted.len());
-            *nearest = self.rerank(probe, &beam, work).0;
-        }
-    }
-
-    fn rerank(&self, probe: &mut Probe, beam: &Beam, work: &mut Work) -> (Option<Nodes>, Option<Noise>) {
-        let reranked = rerank(&self.state.geometry(), probe, beam, self.k, self.thorough);
-        work.count(true, reranked.read);
-        (reranked.nearest.map(Nearest::into_sorted), reranked.noise)
-    }
 }

@@ -1,8 +1,10 @@
 //! Finding the nearest rows at a given depth. Which depth meets a recall target is for `recall/` to say.
 
 mod find;
+mod finder;
 mod nearest;
 mod plan;
+mod query_walk;
 mod radius;
 mod request;
 mod rerank;

@@ -7,7 +7,7 @@ use super::rows::Work;
 use super::scan::LEAST_BATCH;
 use crate::base::MAX_EF;
 use crate::filter::Selection;
-use crate::state::State;
+use crate::state::{Calibration, State};
 
 /// An index this small is always scanned: a walk would visit most of it.
 const ALWAYS_SCANNED: usize = 128;
@@ -68,8 +68,20 @@ impl<'a> Planner<'a> {
         Self { state, k, sharing: 1, filtered: false, admitted: state.nodes(), tested: 0 }
     }
 
+    /// From the sizes of the filter's sets alone, which takes no time and runs no predicate.
+    pub fn rough(state: &'a State, batch: &Batch) -> Self {
+        let share = batch.filter.map_or(1.0, |filter| filter.share_of(state.nodes()).clamp(0.0, 1.0));
+        let admitted = (share * state.nodes() as f64) as usize;
+        Self { admitted, sharing: batch.sharing, filtered: batch.filter.is_some(), ..Self::unfiltered(state, batch.k) }
+    }
+
     pub fn share_kept(&self) -> f64 {
         self.admitted as f64 / self.state.nodes() as f64
+    }
+
+    /// False if a scan is cheapest at every depth.
+    pub fn has_use_for_graph(&self) -> bool {
+        self.state.nodes() >= Calibration::LEAST_NODES && self.choose(Depth::Adaptive(self.k)) != Method::Scan
     }
 
     pub fn choose(&self, depth: Depth) -> Method {
@@ -99,6 +111,16 @@ impl<'a> Planner<'a> {
         Work {
             code_scores: (on_codes / self.cost_of(Work { code_scores: 1, exact_distances: 0 })) as u64,
             exact_distances: (on_vectors / self.cost_of(Work { code_scores: 0, exact_distances: 1 })) as u64,
+        }
+    }
+
+    /// The cost of a search at this depth, short of any exact scan that it comes to.
+    pub fn graph_cost(&self, depth: Depth) -> f64 {
+        match depth {
+            Depth::Exact => 0.0,
+            Depth::Thorough(ef) => self.thorough_cost(ef),
+            Depth::Fixed(ef) | Depth::Adaptive(ef) if !self.filtered => self.walk_cost(ef.max(self.k)),
+            Depth::Fixed(ef) | Depth::Adaptive(ef) => self.costs(ef.max(self.k)).into_iter().fold(f64::MAX, f64::min),
         }
     }
 

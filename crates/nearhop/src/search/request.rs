@@ -4,14 +4,24 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Key, Metric, Result, Workers, require, validate_recall};
+use crate::base::{Key, Metric, Result, Workers, require, require_memory, validate_recall};
 use crate::filter::Filter;
 
 /// The most neighbours in one answer, which is 20 GB.
 const MAX_RESULTS: usize = 1_000_000_000;
 
+/// A batch is answered in blocks of at most so many queries and neighbours, which bounds what it holds beside its answer.
+const BLOCK_QUERIES: usize = 1 << 14;
+const BLOCK_RESULTS: usize = 1 << 19;
+/// What a query holds while it is answered: a few copies of its row, and its bookkeeping.
+const RESULT_BYTES: usize = 96;
+const QUERY_BYTES: usize = 512;
+/// At most about this many queries at a time have probes, each the size of two vectors.
+const MOST_PROBES: usize = 64;
+
 /// How hard a search tries.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Effort {
     /// Meet the index's recall target, by whichever method is cheapest.
     #[default]
@@ -41,7 +51,19 @@ pub struct Search<'a> {
     /// `None` uses all cores where that pays.
     pub threads: Option<usize>,
     /// Asked often, on the calling thread. True ends the call with [`Error::Interrupted`](crate::Error::Interrupted).
+    /// It may read the index. Changing or saving it from here is an error.
     pub stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+}
+
+impl std::fmt::Debug for Search<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .debug_struct("Search")
+            .field("effort", &self.effort)
+            .field("filter", &self.filter)
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Search<'_> {
@@ -131,6 +153,17 @@ impl<'a> Batch<'a> {
 
     pub fn rows(&self) -> Vec<usize> {
         (0..self.len()).collect()
+    }
+
+    /// The most queries that should be answered at a time.
+    pub fn block_size(&self) -> usize {
+        (BLOCK_RESULTS / self.k.max(1)).clamp(1, BLOCK_QUERIES)
+    }
+
+    /// Fails unless there is memory for answering so many of its `queries` at a time.
+    pub fn require_memory(&self, queries: usize) -> Result<()> {
+        let probes = queries.min(MOST_PROBES) * 2 * self.dim * size_of::<f32>();
+        require_memory(probes + queries * (QUERY_BYTES + self.k * RESULT_BYTES))
     }
 
     pub fn query(&self, row: usize) -> &'a [f32] {

@@ -2,12 +2,16 @@
 
 use serde::Serialize;
 
-use crate::base::Key;
+use crate::base::{Key, Result, reserve};
+
+/// A filter may leave rows far shorter than a large `k`.
+const MOST_RESERVED_K: usize = 1024;
 
 /// The answers to a batch of queries: a row each, nearest first, with ties in order of key.
 ///
 /// A row has the `k` asked for, or as many as were eligible. So rows differ in length only under a filter per query.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Neighbours {
     /// The length of the longest row.
     pub k: usize,
@@ -31,16 +35,30 @@ impl Neighbours {
         })
     }
 
-    /// Joins `rows`, of which none is longer than `k`.
-    pub(crate) fn from_rows(rows: impl ExactSizeIterator<Item = Row>, k: usize, work: Work) -> Self {
-        let mut lengths = Vec::with_capacity(rows.len());
-        let mut columns = (Vec::with_capacity(rows.len() * k.min(1024)), Vec::with_capacity(rows.len() * k.min(1024)));
-        for row in rows {
-            lengths.push(row.len());
-            columns.extend(row);
-        }
-        let (distances, keys) = columns;
-        Self { k: lengths.iter().copied().max().unwrap_or(k), lengths, keys, distances, work }
+    /// With room for so many rows, or for the start of each if they are long.
+    pub(crate) fn with_room(rows: usize, k: usize) -> Result<Self> {
+        let mut all = Self::default();
+        reserve(&mut all.lengths, rows)?;
+        all.reserve(rows * k.min(MOST_RESERVED_K))?;
+        Ok(all)
+    }
+
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        reserve(&mut self.keys, more)?;
+        reserve(&mut self.distances, more)
+    }
+
+    pub(crate) fn push(&mut self, row: Row) -> Result<()> {
+        self.reserve(row.len())?;
+        self.lengths.push(row.len());
+        self.distances.extend(row.iter().map(|one| one.0));
+        self.keys.extend(row.into_iter().map(|one| one.1));
+        Ok(())
+    }
+
+    /// Once all rows are in, of which none is longer than `k`.
+    pub(crate) fn finish(self, k: usize, work: Work) -> Self {
+        Self { k: self.lengths.iter().copied().max().unwrap_or(k), work, ..self }
     }
 }
 
@@ -82,7 +100,7 @@ pub fn keep_nearest(row: &mut Row, k: usize) {
 }
 
 /// One query's answer.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Found {
     /// Distances and keys, nearest first.
     pub row: Row,

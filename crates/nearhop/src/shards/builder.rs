@@ -9,8 +9,9 @@ use super::draft::ShardDraft;
 use super::manifest::Manifest;
 use super::partition::Partition;
 use super::plan::ShardPlan;
-use super::rows::one_kind;
-use crate::base::{Error, Key, Progress, Result, Settings, Workers, require};
+use crate::base::{Key, Progress, Result, Settings, Workers, require, require_memory};
+use crate::store::KeyRules;
+use crate::write::check_keys;
 
 /// The values that are copied at a time on their way to disk.
 const SPOOL_VALUES: usize = 1 << 23;
@@ -37,9 +38,19 @@ pub struct ShardBuilder {
     by_key: Spool,
     draft: ShardDraft,
     rows: usize,
-    text_keys: Option<bool>,
+    key_rules: KeyRules,
     /// Whether an `add` failed after writing some of its rows.
     broken: bool,
+}
+
+impl std::fmt::Debug for ShardBuilder {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .debug_struct("ShardBuilder")
+            .field("draft", &self.draft)
+            .field("rows", &self.rows)
+            .finish_non_exhaustive()
+    }
 }
 
 impl ShardBuilder {
@@ -48,7 +59,7 @@ impl ShardBuilder {
         let plan = ShardPlan::new(settings, shards)?;
         let draft = ShardDraft::begin(folder)?;
         let by_key = Spool::new(&draft, Partition::Hash, shards)?;
-        Ok(Self { plan, partition, by_key, draft, rows: 0, text_keys: None, broken: false })
+        Ok(Self { plan, partition, by_key, draft, rows: 0, key_rules: KeyRules::default(), broken: false })
     }
 
     /// Checks rows and sets them aside. Without `keys`, a row's key is its number among all the rows of the build.
@@ -56,14 +67,16 @@ impl ShardBuilder {
     pub fn add(&mut self, vectors: &[f32], keys: Option<&[Key]>) -> Result<()> {
         let Settings { dim, metric, .. } = *self.plan.settings();
         let count = metric.check_rows(vectors, dim)?;
-        let numbers: Vec<Key> =
-            (self.rows as u64..).take(if keys.is_some() { 0 } else { count }).map(Key::Int).collect();
+        let numbered = if keys.is_some() { 0 } else { count };
+        require_memory(numbered * size_of::<Key>())?;
+        let numbers: Vec<Key> = (self.rows as u64..).take(numbered).map(Key::Int).collect();
         let keys = keys.unwrap_or(&numbers);
-        require!(keys.len() == count, "there are {} keys for {count} vectors", keys.len());
-        self.text_keys = one_kind(self.text_keys.into_iter().chain(keys.iter().map(|key| key.as_text().is_some())))?;
+        check_keys(keys, count, self.key_rules)?;
+        keys.first().inspect(|key| self.key_rules.note(key));
         let step = SPOOL_VALUES / dim;
         for (vectors, keys) in vectors.chunks(step * dim).zip(keys.chunks(step)) {
-            self.by_key.append(self.plan.split_by_key(vectors, keys)?).inspect_err(|_| self.broken = true)?;
+            let written = self.plan.split_by_key(vectors, keys).and_then(|pieces| self.by_key.append(pieces));
+            written.inspect_err(|_| self.broken = true)?;
         }
         self.rows += count;
         Ok(())
@@ -75,8 +88,6 @@ impl ShardBuilder {
         let Self { mut plan, by_key: mut spool, draft, .. } = self;
         let shards = spool.0.len();
         let workers = Workers::new(threads)?.reporting(progress, self.rows);
-        let nothing_added =
-            |error| if let Error::Interrupted { .. } = error { Error::Interrupted { added: 0 } } else { error };
         if self.partition == Partition::Region {
             plan = plan.fit_regions((0..shards).map(|shard| spool.group(shard)), threads)?;
             let by_region = Spool::new(&draft, Partition::Region, shards)?;
@@ -95,7 +106,7 @@ impl ShardBuilder {
                 workers.report().map_or(ControlFlow::Break(()), ControlFlow::Continue)
             };
             let outcome = plan.build_shard(shard, spool.group(shard)?, &draft.workspace(), threads, Some(&mut report));
-            built.push(outcome.map_err(nothing_added)?);
+            built.push(outcome.map_err(|error| error.with_added(|_| 0))?);
             spool.discard(shard)?;
         }
         draft.commit(&plan, &built)

@@ -1,14 +1,15 @@
 //! Replacing a folder's index in one step.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
 
-use super::manifest::{MANIFEST, Manifest, Shard};
+use super::manifest::{Manifest, Shard};
 use super::plan::{BuiltShard, ShardPlan};
 use crate::base::{Result, require};
+use crate::disk::{FileLock, sync_folder};
 
 const LOCK: &str = ".nearhop-lock";
 const WORKSPACE: &str = ".nearhop-draft";
@@ -16,10 +17,11 @@ const WORKSPACE: &str = ".nearhop-draft";
 /// The sole right to build into a folder. Until [`commit`](Self::commit), readers see what was there before.
 ///
 /// Dropping it removes the unfinished work. So does the next build, if this process is killed.
+#[derive(Debug)]
 pub struct ShardDraft {
     folder: PathBuf,
     created: bool,
-    _lock: File,
+    lock: Option<FileLock>,
 }
 
 impl ShardDraft {
@@ -38,12 +40,8 @@ impl ShardDraft {
             || Manifest::read(&folder).is_ok();
         require!(ours, "this folder holds other files, and no sharded index");
 
-        let lock = File::options().write(true).create(true).truncate(false).open(folder.join(LOCK))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => io::Error::new(io::ErrorKind::ResourceBusy, "another build is writing here"),
-            TryLockError::Error(error) => error,
-        })?;
-        let draft = Self { folder, created, _lock: lock };
+        let busy = || Err(io::Error::new(io::ErrorKind::ResourceBusy, "another build is writing here"));
+        let draft = Self { lock: Some(FileLock::acquire(&folder.join(LOCK), busy)?), folder, created };
         if draft.workspace().exists() {
             fs::remove_dir_all(draft.workspace())?;
         }
@@ -65,9 +63,7 @@ impl ShardDraft {
                 .map_err(|error| shard.name_in(error.into()))?;
         }
         // The shards' names must be durable before the manifest that needs them is.
-        if cfg!(unix) {
-            File::open(&self.folder)?.sync_all()?;
-        }
+        sync_folder(&self.folder)?;
         manifest.write(&self.folder)?;
         self.created = false;
 
@@ -85,8 +81,10 @@ impl ShardDraft {
 impl Drop for ShardDraft {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(self.workspace());
-        if self.created && !self.folder.join(MANIFEST).exists() {
-            let _ = fs::remove_file(self.folder.join(LOCK)).and_then(|()| fs::remove_dir(&self.folder));
+        // Its file must go before the folder can.
+        self.lock = None;
+        if self.created {
+            let _ = fs::remove_dir(&self.folder);
         }
     }
 }

@@ -7,17 +7,18 @@ use serde::Serialize;
 use super::manifest::Manifest;
 use super::partition::{Partition, shard_of};
 use super::reach::ReachCurve;
-use super::rows::one_kind;
 use super::scatter::{Answer, Merged, Shards};
-use crate::base::{Error, Key, Metric, Result, Storage, Workers};
+use crate::base::{Error, Key, Metric, Result, Settings, Storage, Workers, reserve};
 use crate::index::{Index, Memory, Stats};
 use crate::recall::{self, Evaluation, ObservedRecall, STORED_QUERIES, TestQueries};
 use crate::search::{Batch, Depth, Effort, Neighbours, Search, within_radius};
+use crate::store::KeyRules;
 
 /// The queries that one thread takes through the shards together. More give each shard a fuller batch.
 const PART: std::ops::RangeInclusive<usize> = 16..=1024;
 
 /// A folder that [`ShardBuilder`](super::ShardBuilder) wrote, searched as one index. It cannot be changed.
+#[derive(Debug)]
 pub struct ShardedIndex {
     manifest: Manifest,
     shards: Vec<Index>,
@@ -71,6 +72,31 @@ impl ShardedIndex {
         &self.manifest
     }
 
+    /// The settings of each shard.
+    pub fn settings(&self) -> Settings {
+        self.manifest.settings.clone()
+    }
+
+    /// The values in a vector.
+    pub fn dim(&self) -> usize {
+        self.manifest.settings.dim
+    }
+
+    /// The number of keys.
+    pub fn len(&self) -> usize {
+        self.manifest.vectors()
+    }
+
+    /// Whether it has no keys.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether its keys are strings; `None` if it has none.
+    pub fn has_text_keys(&self) -> Option<bool> {
+        self.manifest.text_keys
+    }
+
     fn shard_with(&self, key: &Key) -> Option<usize> {
         let mut candidates = match self.manifest.partition() {
             Partition::Hash => shard_of(key, self.shards.len())..shard_of(key, self.shards.len()) + 1,
@@ -90,15 +116,17 @@ impl ShardedIndex {
 
     /// All keys, ascending.
     pub fn keys(&self) -> Vec<Key> {
-        let mut keys: Vec<Key> = self.shards.iter().flat_map(Index::keys).collect();
-        keys.sort();
+        let mut keys = Vec::with_capacity(self.manifest.vectors());
+        keys.extend(self.shards.iter().flat_map(Index::keys));
+        keys.sort_unstable();
         keys
     }
 
     /// The stored vectors of `keys`, one after another.
     pub fn get(&self, keys: &[Key]) -> Result<Vec<f32>> {
-        one_kind(self.manifest.text_keys.into_iter().chain(keys.iter().map(|key| key.as_text().is_some())))?;
+        KeyRules { text: self.manifest.text_keys, largest: None }.check_kind(keys)?;
         let mut vectors = Vec::new();
+        reserve(&mut vectors, keys.len() * self.manifest.settings.dim)?;
         for key in keys {
             let shard = self.shard_with(key).ok_or_else(|| Error::MissingKey(key.clone()))?;
             vectors.append(&mut self.with_shard(shard, |shard| shard.get(std::slice::from_ref(key)))?);
@@ -128,7 +156,7 @@ impl ShardedIndex {
 
     /// As [`Index::evaluate_with`].
     pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
-        let mut tests = TestQueries::given(queries.unwrap_or_default());
+        let mut tests = TestQueries::given(queries.unwrap_or_default())?;
         for number in (0..self.shards.len()).filter(|_| queries.is_none()) {
             let share = (STORED_QUERIES * self.shards[number].len()).div_ceil(self.manifest.vectors().max(1));
             let mut stored = self.with_shard(number, |shard| shard.stored_queries(share))?;
@@ -190,7 +218,7 @@ impl Shards for ShardedIndex {
         // A shard chooses between a walk and a scan by the size of its batch, so that must not depend on threads.
         let size = (4 * rows.len().isqrt()).clamp(*PART.start(), *PART.end());
         let parts =
-            workers.try_map(rows.chunks(size), |rows| self.gather_part(batch, rows, depth, &Workers::new(Some(1))?))?;
+            workers.try_map(rows.chunks(size), |rows| self.gather_part(batch, rows, depth, &Workers::alone()))?;
         parts.into_iter().collect()
     }
 }

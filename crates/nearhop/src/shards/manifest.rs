@@ -1,24 +1,22 @@
-//! The file that says which shards make up a folder's index.
+//! Which shards make up a folder's index.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::hash::stable_hash;
-use super::partition::{MAX_SHARDS, Partition};
+use super::partition::Partition;
 use super::reach::ReachCurve;
 use super::regions::Regions;
-use crate::base::{Error, MAX_VECTORS, Result, Settings, require, verify};
-use crate::disk::replace_file;
+use crate::base::{Error, Result, Settings, verify};
 use crate::index::Index;
 use crate::recall::{Auditor, ObservedRecall};
 use crate::state::Calibration;
 
 pub const MANIFEST: &str = "manifest.json";
-const VERSION: u32 = 1;
 /// An index file ends with a checksum of its checksums, so this much of its end stands for all of it.
 const TAIL: u64 = 256;
 
@@ -31,29 +29,16 @@ pub struct Manifest {
     pub(super) reach: Vec<ReachCurve>,
     pub(super) regions: Option<Regions>,
     /// That of the largest shard.
-    #[serde(default)]
     pub(super) calibration: Calibration,
     #[serde(skip)]
     pub(super) auditor: Arc<Auditor>,
 }
 
-/// The file's first line has these, and the checksum covers the lines after it.
-#[derive(Deserialize)]
-struct Envelope {
-    nearhop_shards: u32,
-    crc32: u32,
-}
-
-#[derive(Deserialize)]
-struct Contents {
-    index: Manifest,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Shard {
     pub number: usize,
     pub vectors: usize,
-    fingerprint: u64,
+    pub fingerprint: u64,
 }
 
 impl Shard {
@@ -97,42 +82,20 @@ fn fingerprint(path: &Path) -> io::Result<u64> {
     file.read_to_end(&mut tail).map(|_| stable_hash(&tail))
 }
 
+impl std::fmt::Debug for Manifest {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter
+            .debug_struct("Manifest")
+            .field("settings", &self.settings)
+            .field("partition", &self.partition())
+            .field("shards", &self.shards)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Manifest {
-    /// Reads and verifies the manifest of a folder.
-    pub fn read(folder: impl AsRef<Path>) -> Result<Self> {
-        let folder = folder.as_ref();
-        require!(fs::metadata(folder)?.is_dir(), "a sharded index is a folder, and this is a file");
-        let text = fs::read(folder.join(MANIFEST)).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => Error::Corrupt(format!(
-                "this is not a sharded index, or its build did not finish: it has no {MANIFEST}"
-            )),
-            _ => error.into(),
-        })?;
-        let unreadable = |error| Error::corrupt(format!("{MANIFEST} is wrong: {error}"));
-        let Envelope { nearhop_shards: version, crc32 } = serde_json::from_slice(&text).map_err(unreadable)?;
-        if version != VERSION {
-            return Err(Error::Corrupt(format!("{MANIFEST} has version {version}, and this release reads {VERSION}")));
-        }
-        let body = text.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default();
-        verify!(crc32fast::hash(body) == crc32, "{MANIFEST} does not match its checksum");
-        let Contents { index } = serde_json::from_slice(&text).map_err(unreadable)?;
-        index.settings.validate().map_err(Error::corrupt)?;
-        let count = index.shards.len();
-        let sound = (1..=MAX_SHARDS).contains(&count)
-            && index.shards.iter().enumerate().all(|(at, shard)| shard.number == at && shard.vectors <= MAX_VECTORS)
-            && index.regions.as_ref().is_none_or(|regions| regions.has_shape(count, index.settings.dim));
-        verify!(sound, "{MANIFEST} contradicts itself");
-        Ok(index)
-    }
-
-    pub(super) fn write(&self, folder: &Path) -> io::Result<()> {
-        let body = format!("{}}}\n", serde_json::to_string(self)?);
-        let crc32 = crc32fast::hash(body.as_bytes());
-        let text = format!("{{\"nearhop_shards\": {VERSION}, \"crc32\": {crc32}, \"index\":\n{body}");
-        replace_file(&folder.join(MANIFEST), |file| file.write_all(text.as_bytes()))
-    }
-
     /// Opens one shard, and verifies that it is the file that was committed. See [`Index::load_mapped`] for `mapped`.
+    #[doc(hidden)]
     pub fn load_shard(&self, folder: impl AsRef<Path>, number: usize, mapped: bool) -> Result<Index> {
         let shard = self.shards.get(number).ok_or_else(|| Error::Invalid(format!("there is no shard {number}")))?;
         let path = folder.as_ref().join(shard.file_name());

@@ -1,10 +1,11 @@
 //! One index as a folder of ordinary index files.
 //!
-//! A [`ShardPlan`] holds the steps of a build and a [`Manifest`] those of a search. Neither knows where a shard is:
-//! [`ShardBuilder`] and [`ShardedIndex`] run them on one machine, and a cluster can run the same steps on many.
+//! A `ShardPlan` holds the steps of a build and a `Manifest` those of a search. Neither knows where a shard is:
+//! `ShardBuilder` and `ShardedIndex` run them on one machine, and a cluster can run the same steps on many.
 
 mod builder;
 mod draft;
+mod format;
 mod hash;
 mod index;
 mod manifest;

@@ -1,17 +1,17 @@
-use std::fmt;
-use std::str::FromStr;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
 use super::hash::stable_hash;
-use crate::base::{Error, Key, Result};
+use crate::base::{Error, Key};
 
 /// The most shards in a folder.
 pub const MAX_SHARDS: usize = 1024;
 
 /// What decides the shard of a vector.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive, parse_err_ty = Error, parse_err_fn = unknown_partition)]
+#[non_exhaustive]
 pub enum Partition {
     /// Its key. Every query visits every shard.
     #[default]
@@ -20,19 +20,8 @@ pub enum Partition {
     Region,
 }
 
-impl fmt::Display for Partition {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(if *self == Self::Hash { "hash" } else { "region" })
-    }
-}
-
-impl FromStr for Partition {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let known = [Self::Hash, Self::Region].into_iter().find(|one| one.to_string().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| Error::Invalid(format!("partition must be one of hash, region, not {name:?}")))
-    }
+fn unknown_partition(name: &str) -> Error {
+    Error::not_one_of("partition", Partition::VARIANTS, name)
 }
 
 /// The shard of a key under [`Partition::Hash`].

@@ -12,10 +12,12 @@ use super::manifest::{Manifest, Shard};
 use super::partition::{MAX_SHARDS, shard_of};
 use super::reach::{self, TEST_QUERIES, Truth};
 use super::regions::Regions;
-use super::rows::{KeyedRows, one_kind, write_row};
+use super::rows::{KeyedRows, write_row};
 use crate::base::{Error, Key, Progress, Result, Settings, Workers, require};
 use crate::index::{Add, Index};
 use crate::state::Calibration;
+use crate::store::KeyRules;
+use crate::write::{check_keys, latest_rows};
 
 /// The vectors that regions are fitted on. More make sizes more even, and the fit slower.
 const SAMPLE_PER_REGION: usize = 128;
@@ -64,11 +66,10 @@ impl ShardPlan {
     /// Checks the rows, and returns a piece for each shard.
     pub fn split_by_key(&self, vectors: &[f32], keys: &[Key]) -> Result<Vec<Vec<u8>>> {
         let count = self.settings.metric.check_rows(vectors, self.settings.dim)?;
-        require!(keys.len() == count, "there are {} keys for {count} vectors", keys.len());
-        one_kind(keys.iter().map(|key| key.as_text().is_some()))?;
+        check_keys(keys, count, KeyRules::default())?;
         let mut pieces = vec![Vec::new(); self.shards];
         for (key, vector) in keys.iter().zip(vectors.chunks_exact(self.settings.dim)) {
-            write_row(&mut pieces[shard_of(key, self.shards)], key, vector);
+            write_row(&mut pieces[shard_of(key, self.shards)], key, vector)?;
         }
         Ok(pieces)
     }
@@ -85,9 +86,9 @@ impl ShardPlan {
         let mut random = Pcg64::seed_from_u64(seed);
         for group in groups {
             let rows = KeyedRows::read(group?, dim)?;
-            let mut order = rows.latest();
+            let mut order = latest_rows(&rows.keys)?;
             for &row in &*order.partial_shuffle(&mut random, wanted - sample.keys.len()).0 {
-                sample.push(rows.keys[row].clone(), &rows.vectors[row * dim..][..dim]);
+                sample.push(rows.keys[row].clone(), &rows.vectors[row * dim..][..dim])?;
             }
             if sample.keys.len() == wanted {
                 break;
@@ -111,8 +112,8 @@ impl ShardPlan {
         let rows = KeyedRows::read(group, dim)?;
         let assigned = regions.assign(&rows.vectors, dim, &Workers::new(threads)?)?;
         let mut pieces = vec![vec![]; self.shards];
-        for row in rows.latest() {
-            write_row(&mut pieces[assigned[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim]);
+        for row in latest_rows(&rows.keys)? {
+            write_row(&mut pieces[assigned[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim])?;
         }
         Ok(pieces)
     }
@@ -149,9 +150,14 @@ impl ShardPlan {
         let truths: Vec<&Truth> = built.iter().map(|built| &built.truth).collect();
         let measure = |regions| reach::measure(regions, self.settings.metric, &queries, &truths);
         let largest = built.iter().max_by_key(|built| built.shard.vectors);
+        let mut kinds = built.iter().filter_map(|built| built.text_keys);
+        let text_keys = kinds.next();
+        if kinds.any(|kind| Some(kind) != text_keys) {
+            return Err(Error::KeyKind("the keys must be all integers or all strings".into()));
+        }
         Ok(Manifest {
             settings: self.settings.clone(),
-            text_keys: one_kind(built.iter().filter_map(|built| built.text_keys))?,
+            text_keys,
             shards: built.iter().map(|built| built.shard).collect(),
             reach: self.regions.as_ref().map(measure).unwrap_or_default(),
             regions: self.regions.clone(),

@@ -1,8 +1,8 @@
 //! How far beyond its own region a query must look, measured against exact search.
 //!
-//! A query searches the shard of its own region first. Its k-th neighbour there gives a radius, and it goes on to each shard whose
-//! border is within a share of that radius, the *reach*. A reach of 1 would lose nothing, but in many dimensions
-//! hardly any neighbour lies straight across a border, so far less is enough.
+//! A query searches the shard of its own region first. Its k-th neighbour there gives a radius, and it goes on to each
+//! shard whose border is within a share of that radius, the *reach*. A reach of 1 would lose nothing, but in many
+//! dimensions hardly any neighbour lies straight across a border, so far less is enough.
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,7 @@ const MARGIN: f64 = 2.0;
 
 /// The measured cost and recall of visiting only some shards, for one `k`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ReachCurve {
     /// The number of neighbours.
     pub k: usize,
@@ -33,6 +34,7 @@ pub struct ReachCurve {
 
 /// One measurement on a [`ReachCurve`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Reach {
     /// A shard is visited if its border is within this share of the distance to the k-th neighbour in the query's own.
     pub reach: f32,

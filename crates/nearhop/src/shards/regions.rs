@@ -3,12 +3,13 @@
 //! A vector belongs to the region with the least score: its squared distance to the centre, plus the region's price.
 //! Prices even out the sizes that k-means leaves, and keep every border flat, so the distance to one is easy to find.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
+use once_cell::race::OnceBox;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Metric, Result, Workers};
+use crate::base::{Metric, Result, Workers, require_memory};
 use crate::simd;
 
 const ITERATIONS: usize = 25;
@@ -23,13 +24,15 @@ const TASK: usize = 512;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Regions {
     /// Whether only a vector's direction counts, as it does for cosine and inner product.
-    by_direction: bool,
-    centres: Vec<Vec<f32>>,
-    prices: Vec<f32>,
-    /// The distance between each pair of centres.
+    pub by_direction: bool,
+    pub centres: Vec<Vec<f32>>,
+    pub prices: Vec<f32>,
     #[serde(skip)]
-    spans: OnceLock<Vec<Vec<f32>>>,
+    pub spans: Spans,
 }
+
+/// The distance between each pair of centres. Threads that race each work it out, so none waits and a fork is safe.
+pub type Spans = Arc<OnceBox<Vec<Vec<f32>>>>;
 
 /// Where a query lies.
 pub struct Position {
@@ -49,11 +52,13 @@ impl Regions {
     ) -> Result<Self> {
         let centres = vec![vec![0.0; dim]; count];
         let prices = vec![0.0; count];
-        let mut regions = Self { by_direction: metric != Metric::L2, centres, prices, spans: OnceLock::new() };
+        let mut regions = Self { by_direction: metric != Metric::L2, centres, prices, spans: Spans::default() };
         let points: Vec<&[f32]> = sample.chunks_exact(dim).collect();
         if points.is_empty() {
             return Ok(regions);
         }
+        // Two lists of distances are alive at a time.
+        require_memory(2 * points.len() * (count * size_of::<f32>() + 2 * size_of::<Vec<f32>>()))?;
         let mut assigned = Vec::new();
         for _ in 0..ITERATIONS {
             regions.centre(&points, &assigned, random);
@@ -128,13 +133,14 @@ impl Regions {
 
     /// The region of each row of `vectors`.
     pub fn assign(&self, vectors: &[f32], dim: usize, workers: &Workers) -> Result<Vec<usize>> {
+        require_memory(2 * vectors.len() / dim * size_of::<usize>())?;
         let place = |task: &[f32]| task.chunks(dim).map(|vector| cheapest(self.scores(vector)).0).collect::<Vec<_>>();
         Ok(workers.try_map(vectors.chunks(TASK * dim), place)?.concat())
     }
 
     pub fn position(&self, query: &[f32]) -> Position {
         let from = |a: &Vec<f32>| self.centres.iter().map(|b| simd::squared_distance(a, b).sqrt()).collect();
-        let spans = self.spans.get_or_init(|| self.centres.iter().map(from).collect());
+        let spans = self.spans.get_or_init(|| Box::new(self.centres.iter().map(from).collect()));
         let scores: Vec<f32> = self.scores(query).collect();
         let (own_region, _) = cheapest(scores.iter().copied());
         let gap = |(score, span): (&f32, &f32)| (score - scores[own_region]) / (2.0 * span).max(f32::MIN_POSITIVE);

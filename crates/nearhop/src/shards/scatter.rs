@@ -177,6 +177,7 @@ impl Manifest {
     /// each visit, in order, with this `k`, and with the queries and filters of the visit's rows.
     ///
     /// [`ShardedIndex::search_with`]: super::ShardedIndex::search_with
+    #[doc(hidden)]
     pub fn scatter(
         &self,
         queries: &[f32],

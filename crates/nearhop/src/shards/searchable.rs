@@ -1,66 +1,49 @@
 use super::index::ShardedIndex;
-use crate::base::Result;
+use crate::base::{Key, Result, Settings};
 use crate::index::Index;
+use crate::recall::Evaluation;
 use crate::search::{Neighbours, Search};
 
-/// What an [`Index`] and a [`ShardedIndex`] both do, for code that takes either.
-pub trait Searchable: Sync {
-    /// The values in a vector.
+/// What an [`Index`] and a [`ShardedIndex`] both do, for code that takes either. See those for each method.
+#[doc(hidden)]
+#[expect(clippy::len_without_is_empty, reason = "no caller asks that")]
+pub trait Searchable: Send + Sync {
+    fn settings(&self) -> Settings;
     fn dim(&self) -> usize;
-    /// The number of keys.
     fn len(&self) -> usize;
-    /// Whether it has no keys.
-    fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-    /// Whether its keys are strings; `None` if it never had any.
     fn has_text_keys(&self) -> Option<bool>;
-    /// See [`Index::search_with`].
+    fn contains(&self, key: &Key) -> bool;
+    fn keys(&self) -> Vec<Key>;
+    fn get(&self, keys: &[Key]) -> Result<Vec<f32>>;
+    fn check(&self) -> Result<()>;
     fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours>;
-    /// See [`Index::search_radius`].
     fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours>;
+    fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation>;
 }
 
-macro_rules! searches {
-    () => {
-        fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
-            self.search_with(queries, k, options)
+/// Hands each method to the type's own of that name.
+macro_rules! forward {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        impl Searchable for Index {
+            $(fn $name(&self, $($argument: $type),*) -> $result { Index::$name(self, $($argument),*) })*
         }
 
-        fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
-            self.search_radius(query, radius, options)
+        impl Searchable for ShardedIndex {
+            $(fn $name(&self, $($argument: $type),*) -> $result { ShardedIndex::$name(self, $($argument),*) })*
         }
     };
 }
 
-impl Searchable for Index {
-    fn dim(&self) -> usize {
-        self.dim()
-    }
-
-    fn len(&self) -> usize {
-        self.len()
-    }
-
-    fn has_text_keys(&self) -> Option<bool> {
-        self.has_text_keys()
-    }
-
-    searches!();
-}
-
-impl Searchable for ShardedIndex {
-    fn dim(&self) -> usize {
-        self.manifest().settings.dim
-    }
-
-    fn len(&self) -> usize {
-        self.manifest().vectors()
-    }
-
-    fn has_text_keys(&self) -> Option<bool> {
-        self.manifest().text_keys
-    }
-
-    searches!();
+forward! {
+    settings() -> Settings;
+    dim() -> usize;
+    len() -> usize;
+    has_text_keys() -> Option<bool>;
+    contains(key: &Key) -> bool;
+    keys() -> Vec<Key>;
+    get(keys: &[Key]) -> Result<Vec<f32>>;
+    check() -> Result<()>;
+    search_with(queries: &[f32], k: usize, options: &Search) -> Result<Neighbours>;
+    search_radius(query: &[f32], radius: f32, options: &Search) -> Result<Neighbours>;
+    evaluate_with(queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation>;
 }

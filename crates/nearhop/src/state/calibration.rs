@@ -15,6 +15,7 @@ const LEAST_COST_SHARE: f64 = 0.75;
 
 /// Measured recall against `ef`, for one `k`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Curve {
     /// The number of neighbours.
     pub k: usize,
@@ -26,6 +27,7 @@ pub struct Curve {
 
 /// One measurement on a [`Curve`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Point {
     /// The beam.
     pub ef: usize,
@@ -61,7 +63,7 @@ fn between(low: f64, high: f64, share: f64) -> f64 {
     low * (high / low).powf(share)
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Calibration {
     /// In order of `k`.
     pub curves: Vec<Curve>,

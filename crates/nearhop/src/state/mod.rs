@@ -1,11 +1,14 @@
-//! Everything that a search reads.
+//! The tables of an index together, and the one place where they change.
 
+mod apply;
 mod calibration;
+mod change;
 mod geometry;
 mod history;
 mod tables;
 
 pub use calibration::{Calibration, Curve, Point};
+pub use change::{Change, Encoded, Staged};
 pub use geometry::{Geometry, Probe, too_coarse};
-pub use history::History;
-pub use tables::{DEFAULT_M, Purpose, State};
+pub use history::{Fit, History};
+pub use tables::{Contents, DEFAULT_M, Purpose, State};

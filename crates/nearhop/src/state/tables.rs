@@ -9,10 +9,11 @@ use rand_pcg::Pcg64;
 use super::calibration::Calibration;
 use super::geometry::Geometry;
 use super::history::History;
-use crate::base::{Result, Rule, Settings, Workers};
+use crate::base::{Result, Settings, Workers, require_memory};
 use crate::codes::Codes;
-use crate::graph::Graph;
-use crate::store::{Format, Keys, Vectors};
+use crate::graph::{Graph, Numbering, Sweep};
+use crate::hnsw::{Heuristics, Linker};
+use crate::store::{Copies, Format, Keys, Vectors};
 
 /// `m` until the data shows that it needs more.
 pub const DEFAULT_M: usize = 16;
@@ -22,7 +23,8 @@ const STALE_SHARE: f64 = 1.0 / 3.0;
 /// During a long `add`, it is calibrated roughly each time that it grows by this factor, for the searches beside it.
 const PROVISIONAL_GROWTH: usize = 8;
 
-pub struct State {
+/// All that is saved of an index.
+pub struct Contents {
     pub settings: Settings,
     pub graph: Graph,
     pub vectors: Vectors,
@@ -33,39 +35,78 @@ pub struct State {
     pub tuning: Vec<f32>,
     pub history: History,
     pub metadata: BTreeMap<String, String>,
-    /// Differs between any two indexes in this process.
-    pub id: u64,
-    /// Changes whenever the keys do.
-    pub version: u64,
+}
+
+impl Contents {
+    pub fn empty(settings: Settings) -> Self {
+        Self {
+            graph: Graph::new(settings.m.unwrap_or(DEFAULT_M)),
+            vectors: Vectors::new(Format::new(&settings, false)),
+            settings,
+            codes: None,
+            keys: Keys::default(),
+            calibration: Calibration::default(),
+            tuning: Vec::new(),
+            history: History::default(),
+            metadata: BTreeMap::new(),
+        }
+    }
+}
+
+/// An index at one moment. Anything can read its [`Contents`], and only [`State::apply`] changes them.
+pub struct State {
+    pub(super) contents: Contents,
+    pub(super) sweep: Sweep,
+    /// Made by the first `add`, so an index that is only searched never pays for it.
+    pub(super) copies: Option<Copies>,
+    pub(super) version: u64,
+    id: u64,
+}
+
+impl std::ops::Deref for State {
+    type Target = Contents;
+
+    #[inline(always)]
+    fn deref(&self) -> &Contents {
+        &self.contents
+    }
 }
 
 impl State {
-    pub fn new(settings: Settings) -> Self {
-        let (keys, calibration, tuning, history, metadata) = Default::default();
-        let graph = Graph::new(settings.m.unwrap_or(DEFAULT_M));
-        let vectors = Vectors::new(Format::new(&settings, false));
-        Self {
-            settings,
-            graph,
-            vectors,
-            codes: None,
-            keys,
-            calibration,
-            tuning,
-            history,
-            metadata,
-            id: new_id(),
-            version: 0,
-        }
+    pub fn new(contents: Contents) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { contents, sweep: Sweep::default(), copies: None, version: 0, id: NEXT_ID.fetch_add(1, Relaxed) }
+    }
+
+    /// Differs between any two indexes in this process.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Changes whenever the keys or their nodes do.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn sweep(&self) -> &Sweep {
+        &self.sweep
+    }
+
+    pub fn copies(&self) -> Option<&Copies> {
+        self.copies.as_ref()
     }
 
     pub fn geometry(&self) -> Geometry<'_> {
         Geometry { metric: self.settings.metric, vectors: &self.vectors, codes: self.codes.as_ref() }
     }
 
-    /// Whether the graph has the tuned rule, and with it a spanning tree and the shortcuts in searching.
-    pub fn is_tuned(&self) -> bool {
-        self.settings.design.rule == Rule::Tuned
+    pub fn heuristics(&self) -> Heuristics {
+        Heuristics::new(self.settings.design)
+    }
+
+    pub fn linker(&self) -> Linker<'_, Geometry<'_>> {
+        let ef = self.settings.ef_construction.max(self.graph.m());
+        Linker { graph: &self.graph, space: self.geometry(), heuristics: self.heuristics(), ef }
     }
 
     /// How many distinct vectors it holds.
@@ -93,37 +134,28 @@ impl State {
         Pcg64::seed_from_u64(mix(mix(self.settings.seed, purpose as u64), self.history.added))
     }
 
+    pub fn live_nodes(&self) -> Result<Vec<u32>> {
+        require_memory(self.nodes() * size_of::<u32>()).map(|()| self.keys.live().to_vec())
+    }
+
     /// Up to `most` live nodes, chosen at random.
-    pub fn sample(&self, most: usize, random: &mut Pcg64) -> Vec<u32> {
-        let live = self.keys.live().to_vec();
-        rand::seq::index::sample(random, live.len(), most.min(live.len())).iter().map(|at| live[at]).collect()
+    pub fn sample(&self, most: usize, random: &mut Pcg64) -> Result<Vec<u32>> {
+        let live = self.live_nodes()?;
+        // A large sample is drawn from a list of all positions.
+        require_memory(size_of_val(&live[..]))?;
+        Ok(rand::seq::index::sample(random, live.len(), most.min(live.len())).iter().map(|at| live[at]).collect())
     }
 
-    /// For each slot, its number among the live nodes, as in a saved file.
-    pub fn numbering(&self) -> Vec<u32> {
-        let mut numbers = vec![u32::MAX; self.graph.slots()];
-        self.keys.live().iter().zip(0..).for_each(|(node, number)| numbers[node as usize] = number);
-        numbers
+    /// For a state with no removed node left in its graph.
+    pub fn numbering(&self) -> Result<Numbering> {
+        Numbering::new(&self.graph, self.keys.live())
     }
 
-    /// Makes room for `slots` nodes without using it.
-    pub fn reserve(&mut self, slots: usize) -> Result<()> {
-        self.vectors.rows.reserve(slots)?;
-        self.codes.as_mut().map_or(Ok(()), |codes| codes.rows.reserve(slots))?;
-        self.graph.base.reserve(slots)
-    }
-
-    /// Gets the pages for `more` nodes.
+    /// Has the system provide the pages for `more` nodes, within the room that is reserved.
     pub fn populate(&self, more: usize, workers: &Workers) -> Result<()> {
         self.vectors.rows.populate(more, workers)?;
         self.codes.as_ref().map_or(Ok(()), |codes| codes.rows.populate(more, workers))?;
         self.graph.base.populate(more, workers)
-    }
-
-    pub fn grow(&mut self, slots: usize) -> Result<()> {
-        self.vectors.rows.grow(slots)?;
-        self.codes.as_mut().map_or(Ok(()), |codes| codes.rows.grow(slots))?;
-        self.graph.grow(slots)
     }
 }
 
@@ -134,9 +166,4 @@ pub enum Purpose {
     Fit,
     Calibration,
     Evaluation,
-}
-
-fn new_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Relaxed)
 }

@@ -2,6 +2,8 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
+use crate::base::{Result, require_memory, table_bytes};
+
 /// Finds the node that already holds a vector, by a hash of its stored bytes.
 #[derive(Default)]
 pub struct Copies {
@@ -23,8 +25,17 @@ impl Copies {
         self.table.find(spread(hash), |&(other, node)| other == hash && holds_it(node)).map(|&(_, node)| node)
     }
 
-    pub fn reserve(&mut self, more: usize) {
-        self.table.reserve(more, |&(hash, _)| spread(hash));
+    pub fn has_room(&self, more: usize) -> bool {
+        self.table.capacity() - self.table.len() >= more
+    }
+
+    /// A copy with room for `more` nodes.
+    pub fn grown(&self, more: usize) -> Result<Self> {
+        let capacity = self.table.len() + more.max(self.table.len() / 4);
+        require_memory(table_bytes::<(u32, u32)>(capacity))?;
+        let mut grown = Self { table: HashTable::with_capacity(capacity), hasher: self.hasher.clone() };
+        self.table.iter().for_each(|&(hash, node)| grown.insert(hash, node));
+        Ok(grown)
     }
 
     pub fn insert(&mut self, hash: u32, node: u32) {

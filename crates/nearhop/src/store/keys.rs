@@ -2,10 +2,13 @@ use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
-use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Key, Result};
+use crate::base::{Key, Result, require_memory, reserve, reserve_map, table_bytes, verify};
 use crate::memory::{NodeSet, prefetch};
+
+/// The least that a node's set of further keys takes.
+const SET_BYTES: usize = 208;
+const LEAST_SHRUNK_BYTES: usize = 1 << 16;
 
 /// Which keys belong to which node. Exact copies of a vector share a node, so a node may have several.
 #[derive(Default)]
@@ -26,6 +29,11 @@ pub struct KeyTable(HashTable<u32>);
 impl Keys {
     pub fn len(&self) -> usize {
         self.live.len() + self.by_other.len()
+    }
+
+    /// How many keys it has memory for.
+    pub fn capacity(&self) -> usize {
+        self.first.len() + self.by_other.allocation_size() / size_of::<(Key, u32)>()
     }
 
     pub fn live(&self) -> &NodeSet {
@@ -53,31 +61,64 @@ impl Keys {
         prefetch(self.first.get(node as usize..=node as usize).unwrap_or_default());
     }
 
-    /// Every key with its node, in ascending order.
-    pub fn sorted(&self) -> Vec<(Key, u32)> {
-        let mut all: Vec<_> =
-            self.live.iter().flat_map(|node| self.of(node).map(move |key| (key.clone(), node))).collect();
-        all.sort_unstable();
-        all
+    /// Every key with its node, in order of node.
+    pub fn iter(&self) -> impl Iterator<Item = (&Key, u32)> {
+        self.live.iter().flat_map(|node| self.of(node).map(move |key| (key, node)))
+    }
+
+    /// A table of `keys`, which are distinct and belong to so many `nodes`.
+    pub fn from_distinct(nodes: usize, keys: impl Iterator<Item = Result<(Key, u32)>>) -> Result<Self> {
+        let mut table = Self::default();
+        table.install(&mut table.grown_table(nodes)?);
+        table.reserve(nodes, 0)?;
+        for entry in keys {
+            let (key, node) = entry?;
+            verify!((node as usize) < nodes, "a key belongs to no node");
+            if table.live.contains(node) {
+                table.reserve(nodes, 1)?;
+            }
+            verify!(table.insert(key, node).is_none(), "a key is repeated");
+        }
+        Ok(table)
     }
 
     /// If the table has no room for `more` keys, a copy that has. Making it is slow, and installing it is not.
-    pub fn grown_table(&self, more: usize) -> Option<KeyTable> {
-        (self.by_first.capacity() - self.by_first.len() < more).then(|| {
-            let hash = |&node: &u32| self.hasher.hash_one(&self.first[node as usize]);
-            let mut table = HashTable::with_capacity(self.live.len() + more.max(self.live.len() / 4));
-            for node in self.live.iter() {
-                table.insert_unique(hash(&node), node, hash);
-            }
-            KeyTable(table)
-        })
+    pub fn grown_table(&self, more: usize) -> Result<Option<KeyTable>> {
+        if self.by_first.capacity() - self.by_first.len() >= more {
+            return Ok(None);
+        }
+        let capacity = self.live.len() + more.max(self.live.len() / 4);
+        require_memory(table_bytes::<u32>(capacity))?;
+        let hash = |&node: &u32| self.hasher.hash_one(&self.first[node as usize]);
+        let mut table = HashTable::with_capacity(capacity);
+        for node in self.live.iter() {
+            table.insert_unique(hash(&node), node, hash);
+        }
+        Ok(Some(KeyTable(table)))
     }
 
-    /// The keys must not have changed since the table was made.
-    pub fn install(&mut self, table: Option<KeyTable>) {
+    /// Swaps in a table that was made from these very keys.
+    pub fn install(&mut self, table: &mut Option<KeyTable>) {
         if let Some(KeyTable(table)) = table {
-            self.by_first = table;
+            std::mem::swap(&mut self.by_first, table);
         }
+    }
+
+    /// Gets the memory for nodes below `slots`, and for so many more keys of `copies`.
+    pub fn reserve(&mut self, slots: usize, copies: usize) -> Result<()> {
+        let more = slots.saturating_sub(self.first.len());
+        reserve(&mut self.first, more)?;
+        if copies > 0 {
+            reserve_map(&mut self.others, copies)?;
+            reserve_map(&mut self.by_other, copies)?;
+            require_memory(copies * SET_BYTES)?;
+        }
+        Ok(())
+    }
+
+    /// Whether its tables for copies are mostly empty, and large enough for that to matter.
+    pub fn has_shrunk(&self) -> bool {
+        self.by_other.allocation_size() > LEAST_SHRUNK_BYTES + 2 * table_bytes::<(Key, u32)>(self.by_other.len())
     }
 
     /// Gives `key` to `node`. Returns the node that had it before.
@@ -140,54 +181,51 @@ impl Keys {
     }
 
     pub fn bytes(&self) -> usize {
-        let all = self.first.iter().chain(self.by_other.keys());
-        let text: usize = all.filter_map(Key::as_text).map(|text| text.len() + 16).sum();
+        let text: usize = self.first.iter().chain(self.by_other.keys()).map(Self::text_bytes).sum();
         Self::expected_bytes(self.first.len()) + self.by_other.len() * 4 * size_of::<Key>() + text
     }
 
-    /// The memory of `nodes` integer keys: the table is a power of two of five-byte buckets, at most 7/8 full.
+    /// What a key takes beside its place in a table: its text, and the two counts of an `Arc`.
+    pub fn text_bytes(key: &Key) -> usize {
+        key.as_text().map_or(0, |text| text.len() + 2 * size_of::<usize>())
+    }
+
+    /// The memory of `nodes` integer keys.
     pub fn expected_bytes(nodes: usize) -> usize {
-        let buckets = nodes.saturating_add(nodes / 7).checked_next_power_of_two().unwrap_or(usize::MAX);
-        nodes.saturating_mul(size_of::<Key>()).saturating_add(buckets.saturating_mul(5))
+        nodes.saturating_mul(size_of::<Key>()).saturating_add(table_bytes::<u32>(nodes))
     }
 }
 
-/// What an index remembers of the keys that it has been given, even after they are removed.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct KeyRules {
-    /// Whether keys are strings; undecided before the first.
-    pub text: Option<bool>,
-    largest: Option<u64>,
-}
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
 
-impl KeyRules {
-    /// Fails unless `keys` are all of the index's kind, or of one kind if it has none yet.
-    pub fn check_kind<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Result<()> {
-        let mut text = self.text;
-        for key in keys {
-            let is_text = key.as_text().is_some();
-            if *text.get_or_insert(is_text) != is_text {
-                let (given, held) = if is_text { ("a string", "integers") } else { ("an integer", "strings") };
-                return Err(Error::KeyKind(format!("the key {key} is {given}, but this index's keys are {held}")));
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::base::seeded(256))]
+
+        #[test]
+        fn it_behaves_like_a_map(steps in prop::collection::vec((0..24u64, prop::option::weighted(0.6, 0..6u32)), 0..200)) {
+            let mut keys = Keys::default();
+            let mut model = BTreeMap::new();
+            for (key, node) in steps {
+                let key = Key::from(key.to_string());
+                match node {
+                    Some(node) => prop_assert_eq!(keys.insert(key.clone(), node), model.insert(key, node)),
+                    None => prop_assert_eq!(keys.remove(&key), model.remove(&key)),
+                }
+                prop_assert_eq!(keys.len(), model.len());
+                prop_assert!(model.iter().all(|(key, &node)| keys.node(key) == Some(node)));
+                for node in 0..6 {
+                    let own: Vec<&Key> = model.keys().filter(|&key| model[key] == node).collect();
+                    prop_assert_eq!(keys.live().contains(node), !own.is_empty());
+                    prop_assert_eq!(keys.is_shared(node), own.len() > 1);
+                    prop_assert_eq!(keys.of(node).collect::<Vec<_>>(), own);
+                }
             }
         }
-        Ok(())
-    }
-
-    /// Integers that follow the largest key so far.
-    pub fn automatic(&self, count: usize) -> Result<Vec<Key>> {
-        if self.text == Some(true) && count > 0 {
-            return Err(Error::KeyKind("this index's keys are strings, so each vector needs a key".into()));
-        }
-        let start = self.largest.map_or(0, |largest| u128::from(largest) + 1);
-        let keys: Option<_> = (start..start + count as u128).map(|key| key.try_into().ok().map(Key::Int)).collect();
-        keys.ok_or_else(|| {
-            Error::Invalid("no integer is left above the largest key, so each vector needs a key".into())
-        })
-    }
-
-    pub fn note(&mut self, key: &Key) {
-        self.text = Some(key.as_text().is_some());
-        self.largest = self.largest.max(key.as_int());
     }
 }

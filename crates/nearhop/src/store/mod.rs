@@ -2,10 +2,12 @@
 
 mod copies;
 mod format;
+mod key_rules;
 mod keys;
 mod vectors;
 
 pub use copies::Copies;
 pub use format::Format;
-pub use keys::{KeyRules, Keys};
+pub use key_rules::KeyRules;
+pub use keys::{KeyTable, Keys};
 pub use vectors::Vectors;

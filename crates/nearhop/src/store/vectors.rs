@@ -1,7 +1,7 @@
 use bytemuck::Pod;
 
 use super::format::Format;
-use crate::base::{Form, Result, Storage};
+use crate::base::{Form, Result, Storage, require_memory};
 use crate::memory::{Fetcher, Line, Mapped, Rows};
 use crate::simd;
 
@@ -94,6 +94,13 @@ impl Vectors {
         let mut values = Vec::with_capacity(nodes.size_hint().0 * self.format.dim);
         nodes.for_each(|node| values.extend_from_slice(self.values(node, &mut scratch)));
         values
+    }
+
+    /// The same for any number of nodes, verified.
+    pub fn read(&self, nodes: &[u32]) -> Result<Vec<f32>> {
+        require_memory(nodes.len() * self.format.dim * size_of::<f32>())?;
+        let values = self.gather(nodes.iter().copied());
+        self.intact().map(|()| values)
     }
 
     /// Fails once a damaged part of a mapped file has been read.

@@ -1,4 +1,6 @@
-use nearhop::{Add, Design, Effort, Error, Index, Key, MAX_DIM, Metric, Rule, Search, Settings};
+use nearhop::internal::{Design, Rule};
+use nearhop::limits::MAX_DIM;
+use nearhop::{Add, Effort, Error, Index, Key, Metric, Search, Settings};
 
 use crate::assert_at_least;
 use crate::common::*;

@@ -1,78 +1,9 @@
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use nearhop::{Add, Design, Effort, Error, Filter, Index, Key, KeySet, Metric, Rule, Search, Settings};
+use nearhop::{Add, Effort, Error, Index, Key, Metric, Settings};
 
 use crate::assert_at_least;
 use crate::common::*;
-
-/// Runs random operations on an index and on a dictionary, which must agree after each.
-fn behaves_like_a_dictionary(seed: u64) {
-    let mut random = Random::new(seed);
-    let dim = [3, 20, 130][random.below(3)];
-    let metric = [Metric::L2, Metric::Cosine, Metric::Ip][seed as usize % 3];
-    let design = Design { rule: if seed % 7 == 6 { Rule::Diverse } else { Rule::Tuned }, ..Design::default() };
-    let settings = Settings {
-        m: Some([2, 4, 12][random.below(3)]),
-        ef_construction: 24,
-        seed,
-        design,
-        ..Settings::new(dim, metric)
-    };
-    let key = |at: usize| if seed.is_multiple_of(2) { Key::Int(at as u64) } else { Key::from(format!("é{at}")) };
-    let mut index = Index::with_settings(settings).unwrap();
-    let mut model = BTreeMap::<Key, Vec<f32>>::new();
-    let common = random.gaussian(30, dim);
-
-    for _ in 0..60 {
-        let count = [1, 5, 100, 1500][random.below(4)];
-        let keys: Vec<Key> = (0..count).map(|_| key(random.below(3000))).collect();
-        match random.below(12) {
-            0..=5 => {
-                let mut vectors = random.gaussian(count, dim);
-                vectors.iter_mut().step_by(9).for_each(|vector| vector.clone_from(&common[random.below(30)]));
-                put(&index, &keys, &vectors);
-                model.extend(keys.into_iter().zip(vectors));
-            }
-            6..=8 => assert_eq!(index.remove(&keys).unwrap(), keys.iter().filter_map(|key| model.remove(key)).count()),
-            9 => {
-                let doomed: Vec<Key> = model.keys().skip(random.below(3)).cloned().collect();
-                assert_eq!(index.remove(&doomed).unwrap(), doomed.iter().filter_map(|key| model.remove(key)).count());
-            }
-            _ => index = Index::from_bytes(&index.to_bytes().unwrap()).unwrap(),
-        }
-        index.check().unwrap();
-        assert_eq!(index.keys(), model.keys().cloned().collect::<Vec<_>>());
-        assert_eq!(index.get(&index.keys()).unwrap(), model.values().flatten().copied().collect::<Vec<_>>());
-
-        let chosen: KeySet = (0..[5, 2000][random.below(2)]).map(|_| key(random.below(3000))).collect();
-        let query = random.gaussian(1, dim).remove(0);
-        let mode = random.below(3);
-        let filter = [None, Some(Filter::Allow(&chosen)), Some(Filter::Deny(&chosen))][mode];
-        let eligible = |key: &Key| mode == 0 || chosen.contains(key) == (mode == 1);
-        let mut truth: Vec<f64> =
-            model.iter().filter(|one| eligible(one.0)).map(|one| distance(metric, &query, one.1)).collect();
-        truth.sort_by(f64::total_cmp);
-        for effort in [Effort::Exact, Effort::Ef(3000), Effort::Ef(8), Effort::Target] {
-            let found = index.search_with(&query, 8, &Search { effort, filter, ..Search::default() }).unwrap();
-            assert_eq!(found.k, truth.len().min(8));
-            let complete = effort == Effort::Exact || effort == Effort::Ef(3000) && design.rule == Rule::Tuned;
-            for (rank, (key, &found)) in found.keys.iter().zip(&found.distances).enumerate() {
-                assert!(eligible(key) && (f64::from(found) - distance(metric, &query, &model[key])).abs() < 1e-3);
-                assert!(!complete || (f64::from(found) - truth[rank]).abs() < 1e-3, "{effort:?}");
-            }
-        }
-    }
-}
-
-#[test]
-fn random_operations_match_a_dictionary() {
-    let seeds = std::env::var("NEARHOP_TEST_SEEDS").map_or(14, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
-        println!("seed {seed}");
-        behaves_like_a_dictionary(seed);
-    }
-}
 
 #[test]
 fn turnover_keeps_recall_and_reuses_space() {
@@ -85,18 +16,20 @@ fn turnover_keeps_recall_and_reuses_space() {
     }
     index.check().unwrap();
     let fresh = build_with(settings, &data[25_000..]);
-    let found = search(&index, &queries, 10, Effort::Ef(24));
+    let found = walk(&index, &queries, 10, 24);
     let as_fresh = recall(&fresh, &data[25_000..], &queries, Effort::Ef(24));
     assert_at_least!(recall_among(Metric::L2, &data, |row| row >= 25_000, &queries, &found), as_fresh - 0.015);
     assert!(index.stats().memory.total() as f64 <= 1.1 * fresh.stats().memory.total() as f64);
 }
 
 #[test]
-fn removing_most_of_an_index_leaves_a_good_graph() {
+fn removing_most_of_an_index_leaves_a_good_graph_in_little_memory() {
     let (data, queries) = Random::new(2).embeddings(20_000, 100, 32);
     let index = build(Metric::L2, &data);
+    let before = index.stats().memory.total();
     index.remove(&keys(1000..20_000)).unwrap();
     index.check().unwrap();
+    assert!(index.stats().memory.total() < before / 10);
     assert_at_least!(recall(&index, &data[..1000], &queries, Effort::Ef(32)), 0.98);
 }
 

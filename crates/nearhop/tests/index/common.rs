@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use nearhop::{Add, Effort, Index, Key, Metric, Neighbours, Search, Settings};
+use nearhop::{Add, Effort, Index, Key, Metric, Neighbours, Search, Settings, Storage};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -89,6 +89,15 @@ pub fn distance(metric: Metric, a: &[f32], b: &[f32]) -> f64 {
     }
 }
 
+/// The most that a storage changes a value of a vector whose values are within ±5.
+pub fn rounding_of(storage: Storage) -> f32 {
+    match storage {
+        Storage::F32 => 0.0,
+        Storage::F16 => 0.003,
+        _ => 0.02,
+    }
+}
+
 pub fn keys(range: Range<usize>) -> Vec<Key> {
     range.map(|key| Key::Int(key as u64)).collect()
 }
@@ -115,6 +124,14 @@ pub fn search(index: &Index, queries: &[Vec<f32>], k: usize, effort: Effort) -> 
     index.search_with(&queries.concat(), k, &Search { effort, ..Search::default() }).unwrap()
 }
 
+/// A search with this beam. It fails if scans gave the answers, since they would hide a fault in the graph.
+pub fn walk(index: &Index, queries: &[Vec<f32>], k: usize, ef: usize) -> Neighbours {
+    let found = search(index, queries, k, Effort::Ef(ef));
+    let scans = found.work.exact_distances as f64 / (queries.len() * index.stats().nodes) as f64;
+    assert!(scans < 0.8, "it computed {scans} of a scan's distances");
+    found
+}
+
 /// The recall of `found` against the rows of `data` that `eligible` keeps; keys are row numbers.
 pub fn recall_among(
     metric: Metric,
@@ -139,7 +156,9 @@ pub fn recall_among(
 
 /// Recall@10 of a search of an index that holds `data`.
 pub fn recall(index: &Index, data: &[Vec<f32>], queries: &[Vec<f32>], effort: Effort) -> f64 {
-    recall_among(index.metric(), data, |_| true, queries, &search(index, queries, 10, effort))
+    let found =
+        if let Effort::Ef(ef) = effort { walk(index, queries, 10, ef) } else { search(index, queries, 10, effort) };
+    recall_among(index.metric(), data, |_| true, queries, &found)
 }
 
 #[macro_export]

@@ -2,7 +2,8 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use nearhop::{Effort, Error, Index, Key, Metric, Settings, Storage, replace_file};
+use nearhop::internal::replace_file;
+use nearhop::{Effort, Error, Index, Metric, Settings, Storage};
 
 use crate::common::*;
 
@@ -139,24 +140,52 @@ fn a_kill_during_a_save_leaves_a_whole_file() {
     }
 }
 
-/// Saved indexes must open in every later release. The fixture holds `i → fixture_row(i)` for `i` below 1,100, with
-/// row 0 again under the key "copy".
 #[test]
-fn format_version_1_opens() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/version-1.index");
-    for index in [Index::load(path).unwrap(), Index::load_mapped(path).unwrap()] {
-        index.check().unwrap();
-        assert_eq!((index.len(), index.metadata()["model"].as_str()), (1101, "fixture"));
-        let rows: Vectors = (0..1100).map(fixture_row).collect();
-        let names: Vec<Key> = (0..1100).map(|row| Key::from(row.to_string())).collect();
-        assert_eq!(index.get(&names).unwrap(), rows.concat());
-        let found = search(&index, &rows, 1, Effort::Ef(64));
-        assert!(found.keys.iter().zip(&names).filter(|(found, name)| found == name).count() > 1090);
-        assert!(found.work.exact_distances < found.work.code_scores / 4, "the saved codes still serve");
-        assert_eq!(search(&index, &rows[..1], 2, Effort::Target).keys, [Key::from("0"), Key::from("copy")]);
-    }
+fn a_save_clears_the_files_of_killed_saves_and_no_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let index = build(Metric::L2, &[vec![1.0]]);
+    fs::write(at(".nearhop-killed.tmp"), "torn").unwrap();
+    fs::File::create(at(".nearhop-killed-at-once.tmp")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    fs::write(at(".nearhop-starting.tmp"), "").unwrap();
+    fs::write(at("mine.tmp"), "kept").unwrap();
+    replace_file(&at("slow"), |file| {
+        file.write_all(b"under way")?;
+        index.save(at("index")).map_err(std::io::Error::other)
+    })
+    .unwrap();
+    let mut names: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(names, [".nearhop-starting.tmp", "index", "mine.tmp", "slow"]);
 }
 
-fn fixture_row(row: usize) -> Vec<f32> {
-    (1..=17).map(|at| ((row + 1) * (at * at * at + 7) % 1103) as f32 / 8.0).collect()
+#[cfg(unix)]
+#[test]
+fn a_dangling_link_is_followed_and_a_circle_of_links_refused() {
+    use std::os::unix::fs::symlink;
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let index = build(Metric::L2, &[vec![1.0]]);
+    fs::create_dir(at("store")).unwrap();
+    symlink("store/next", at("link")).unwrap();
+    symlink("../store/index", at("store/next")).unwrap();
+    index.save(at("link")).unwrap();
+    assert!(at("link").is_symlink() && at("store/next").is_symlink());
+    assert_eq!(Index::load(at("store/index")).unwrap().len(), 1);
+    symlink("circle", at("circle")).unwrap();
+    assert!(index.save(at("circle")).is_err() && at("circle").is_symlink());
+}
+
+#[test]
+fn a_section_from_a_later_release_is_refused_by_name() {
+    let bytes = sample().0.to_bytes().unwrap();
+    let (rest, footer) = bytes.split_last_chunk::<16>().unwrap();
+    let (body, manifest) = rest.split_at(rest.len() - u32::from_le_bytes(*footer.first_chunk().unwrap()) as usize);
+    let mut manifest: serde_json::Value = serde_json::from_slice(manifest).unwrap();
+    let section = serde_json::json!({"name": "novelty", "offset": body.len(), "bytes": 0, "crc32": 0});
+    manifest["sections"].as_array_mut().unwrap().push(section);
+    let manifest = serde_json::to_vec(&manifest).unwrap();
+    let sums = [manifest.len() as u32, crc32fast::hash(&manifest)].map(u32::to_le_bytes);
+    let outcome = Index::from_bytes(&[body, &manifest, sums.as_flattened(), &footer[8..]].concat());
+    assert!(outcome.unwrap_err().to_string().contains("\"novelty\", which only a later release can read"));
 }

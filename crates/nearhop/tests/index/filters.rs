@@ -73,3 +73,14 @@ fn no_row_is_cut_short_by_another() {
     let each = [Filter::Deny(&many), Filter::AllowExcept(&few, &many), Filter::AllowExcept(&many, &few)];
     assert_eq!(rows(Filter::Each(&each)), [(15..20).collect(), vec![], vec![1, 3, 0, 5, 6, 7, 8, 9, 10, 11]]);
 }
+
+#[test]
+fn a_few_allowed_keys_among_many_copies_are_found_in_order() {
+    let index = build(Metric::L2, &[vec![vec![0.0]; 50_000], vec![vec![1.0], vec![2.0]]].concat());
+    let allowed: KeySet = [49_999, 50_001, 30_000, 50_000, 77_777].into_iter().map(Key::Int).collect();
+    let denied: KeySet = [Key::Int(30_000)].into_iter().collect();
+    let found =
+        |filter| index.search_with(&[0.0], 9, &Search { filter: Some(filter), ..Search::default() }).unwrap().keys;
+    assert_eq!(found(Filter::Allow(&allowed)), [30_000, 49_999, 50_000, 50_001].map(Key::Int));
+    assert_eq!(found(Filter::AllowExcept(&allowed, &denied)), [49_999, 50_000, 50_001].map(Key::Int));
+}

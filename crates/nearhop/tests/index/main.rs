@@ -2,11 +2,14 @@
 
 mod audit;
 mod basics;
+mod callbacks;
 mod changes;
 mod common;
 mod files;
 mod filters;
 mod hard_data;
+mod model;
 mod recall;
+mod released;
 mod storage;
 mod threads;

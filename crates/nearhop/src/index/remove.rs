@@ -1,0 +1,48 @@
+//! Removing keys, in short steps with repairs between them.
+
+use super::handle::Index;
+use super::writer::{Writer, if_memory_allows};
+use crate::base::{Key, Result, Workers};
+use crate::graph::Extent;
+use crate::state::Change;
+use crate::write;
+
+/// The most keys removed in one step that searches wait for.
+const STEP: usize = 256;
+/// Repair draws on the links of removed nodes, so most of those must lead to nodes that are still there. At most one
+/// key in this many is removed between repairs.
+const KEYS_PER_REMOVAL: usize = 5;
+
+impl Index {
+    /// Removes the keys, and returns how many of them were there.
+    ///
+    /// The graph is repaired and the space reused as removals go on. Once half of it is free, it goes back to the system.
+    pub fn remove(&self, keys: &[Key]) -> Result<usize> {
+        let mut writer = Writer::new(self, Workers::new(None)?)?;
+        writer.state().history.key_rules.check_kind(keys)?;
+        let before = self.len();
+        if keys.iter().any(|key| self.contains(key)) {
+            writer.remove(keys)?;
+        }
+        Ok(before - self.len())
+    }
+}
+
+impl Writer<'_, '_> {
+    fn remove(&mut self, mut keys: &[Key]) -> Result<()> {
+        self.change(|state, _| write::own_vectors(state, &[]))?;
+        self.change(|_, _| Ok(Change::ReserveRemovals(keys.len())))?;
+        while !keys.is_empty() {
+            let (portion, later) = keys.split_at(keys.len().min(self.state().keys.len() / KEYS_PER_REMOVAL + 1));
+            for keys in portion.chunks(STEP) {
+                self.change(|state, _| write::remove(state, keys))?;
+            }
+            if self.state().keys.len() == 0 {
+                break;
+            }
+            if_memory_allows(self.sweep(Extent::Owed))?;
+            keys = later;
+        }
+        self.finish()
+    }
+}

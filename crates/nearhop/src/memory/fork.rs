@@ -1,0 +1,121 @@
+//! What a forked child must not inherit: locks that other threads held, and a change that was half made.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+
+use once_cell::race::OnceBox;
+
+/// How many forks lie between the first process and this one.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+/// The latest generation whose forking thread had a [`Borrow`], which lives on in the child.
+static FORKED_WITH_BORROW: AtomicU64 = AtomicU64::new(0);
+/// Threads that are in `fork`, and threads that are in [`delay_forks`]. Never both at once, but for a moment.
+static FORKING: AtomicUsize = AtomicUsize::new(0);
+static DELAYING: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static BORROWS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// A value that a forked child gets afresh.
+pub struct PerProcess<T> {
+    generation: u64,
+    value: T,
+    in_child: OnceBox<PerProcess<T>>,
+}
+
+impl<T: Default> Default for PerProcess<T> {
+    fn default() -> Self {
+        watch_forks();
+        Self { generation: GENERATION.load(Relaxed), value: T::default(), in_child: OnceBox::new() }
+    }
+}
+
+impl<T: Default> PerProcess<T> {
+    #[inline]
+    pub fn get(&self) -> &T {
+        let mut current = self;
+        while current.generation != GENERATION.load(Relaxed) {
+            current = current.in_child.get_or_init(Box::default);
+        }
+        &current.value
+    }
+
+    /// Whether a [`Borrow`] may have come into this process from one that had this value too.
+    pub(super) fn may_have_inherited_borrow(&self) -> bool {
+        self.generation < FORKED_WITH_BORROW.load(Relaxed)
+    }
+}
+
+/// Notes that this thread is reading under a lock, which a child of it would know nothing of.
+pub(super) struct Borrow(PhantomData<*const ()>);
+
+impl Borrow {
+    #[inline]
+    pub fn new() -> Self {
+        BORROWS.set(BORROWS.get() + 1);
+        Self(PhantomData)
+    }
+}
+
+impl Drop for Borrow {
+    #[inline]
+    fn drop(&mut self) {
+        BORROWS.set(BORROWS.get() - 1);
+    }
+}
+
+/// Runs `change` with no fork in the middle of it. It must be short, and wait for no other thread.
+pub(super) fn delay_forks<R>(change: impl FnOnce() -> R) -> R {
+    struct Delay;
+    impl Drop for Delay {
+        fn drop(&mut self) {
+            DELAYING.fetch_sub(1, SeqCst);
+        }
+    }
+    loop {
+        DELAYING.fetch_add(1, SeqCst);
+        let delay = Delay;
+        if FORKING.load(SeqCst) == 0 {
+            return change();
+        }
+        drop(delay);
+        while FORKING.load(SeqCst) > 0 {
+            std::thread::yield_now();
+        }
+    }
+}
+
+#[cfg(unix)]
+fn watch_forks() {
+    use std::sync::atomic::AtomicBool;
+
+    extern "C" fn before() {
+        FORKING.fetch_add(1, SeqCst);
+        while DELAYING.load(SeqCst) > 0 {
+            std::thread::yield_now();
+        }
+    }
+    extern "C" fn in_parent() {
+        FORKING.fetch_sub(1, SeqCst);
+    }
+    extern "C" fn in_child() {
+        FORKING.store(0, SeqCst);
+        DELAYING.store(0, SeqCst);
+        let generation = GENERATION.fetch_add(1, SeqCst) + 1;
+        if BORROWS.get() > 0 {
+            FORKED_WITH_BORROW.store(generation, SeqCst);
+        }
+    }
+    // Threads that race here each register the handlers, which does no harm.
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    if !WATCHING.load(SeqCst) {
+        // SAFETY: the handlers neither allocate nor lock, so they may run in the child of a threaded process.
+        let failure = unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+        WATCHING.store(failure == 0, SeqCst);
+    }
+}
+
+#[cfg(not(unix))]
+fn watch_forks() {}

@@ -1,0 +1,130 @@
+//! A query's walk (algorithm 5 of the paper), and the two checks that may send it round again.
+
+use super::finder::{Finder, Nodes};
+use super::request::Own;
+use super::rows::Work;
+use crate::codes::Noise;
+use crate::hnsw::{Beam, Next, OwnNode, Space, Walk, WalkPlan, Walker, Width};
+use crate::state::{Geometry, Probe};
+
+/// From this beam on, the upper layers get a beam too, of one place for every so many. That finds far clusters.
+const DEEP_BEAM: usize = 256;
+const PLACES_PER_UPPER_PLACE: usize = 16;
+
+/// A beam of at least this many may be in the wrong cluster if its ends are closer to each other than this share of
+/// the way to the query.
+const LEAST_CLUSTER: usize = 10;
+const DENSE_CLUSTER: f32 = 0.3;
+
+/// Walks for each probe. One that computes more distances of either kind than its budget is left without an answer.
+pub struct QueryWalker<'a> {
+    finder: &'a Finder<'a>,
+    geometry: Geometry<'a>,
+    budget: Work,
+    deep: bool,
+    /// The layer on which a descent starts.
+    entry_layer: usize,
+    plans: Vec<WalkPlan<'a>>,
+    probes: &'a mut [Probe],
+    nearest: &'a mut [Option<Nodes>],
+    work: &'a mut Work,
+}
+
+impl Walker for QueryWalker<'_> {
+    fn start(&mut self, job: usize, walk: &mut Walk) {
+        walk.start(&self.plans[job], &self.geometry, &mut self.probes[job]);
+    }
+
+    #[inline]
+    fn step(&mut self, job: usize, walk: &mut Walk) -> bool {
+        walk.scored <= self.budget(job) && walk.step(&self.plans[job], &self.geometry, &mut self.probes[job])
+    }
+
+    fn end_layer(&mut self, job: usize, walk: &mut Walk) -> Next {
+        let scored = std::mem::take(&mut walk.scored);
+        self.work.count(self.probes[job].exact, scored);
+        if scored > self.budget(job) {
+            return Next::Done;
+        }
+        if walk.layer > 0 {
+            walk.enter(&self.plans[job], walk.layer - 1);
+            return Next::Step;
+        }
+        let (nearest, noise) = self.finder.rerank(&mut self.probes[job], &walk.beam, self.work);
+        if self.may_be_in_wrong_cluster(job, noise, &walk.beam) {
+            return self.descend_with_full_beam(job, walk);
+        }
+        if nearest.is_none() {
+            return self.turn_to_exact_distances(job, walk, scored);
+        }
+        self.nearest[job] = nearest;
+        Next::Done
+    }
+}
+
+impl<'a> QueryWalker<'a> {
+    /// `admits` is that of the finder's selection.
+    pub fn new(
+        finder: &'a Finder,
+        admits: &'a (dyn Fn(u32) -> bool + Sync),
+        budget: Work,
+        probes: &'a mut [Probe],
+        nearest: &'a mut [Option<Nodes>],
+        work: &'a mut Work,
+    ) -> Self {
+        let state = finder.state;
+        let geometry = state.geometry();
+        let deep = finder.adaptive && finder.ef >= DEEP_BEAM;
+        let shared = WalkPlan {
+            upper_ef: if deep { finder.ef / PLACES_PER_UPPER_PLACE } else { 1 },
+            admit: (finder.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(admits),
+            ..WalkPlan::new(&state.graph, state.heuristics(), finder.width())
+        };
+        let plan = |(job, probe): (usize, &Probe)| WalkPlan {
+            width: Width { origin: geometry.origin(probe), ..shared.width },
+            own: match finder.own.get(job) {
+                Some(Own::Hidden(_)) => OwnNode::Hidden(&finder.hidden[job]),
+                Some(&Own::Start(node)) if !deep => OwnNode::Start(node),
+                _ => OwnNode::None,
+            },
+            ..shared
+        };
+        let plans = probes.iter().enumerate().map(plan).collect();
+        Self { finder, geometry, budget, deep, entry_layer: shared.entry_points().0, plans, probes, nearest, work }
+    }
+
+    #[inline]
+    fn budget(&self, job: usize) -> usize {
+        (if self.probes[job].exact { self.budget.exact_distances } else { self.budget.code_scores }) as usize
+    }
+
+    /// Whether a greedy descent led to a dense group that the query is far outside of.
+    fn may_be_in_wrong_cluster(&self, job: usize, noise: Option<Noise>, beam: &Beam) -> bool {
+        let (Some(noise), Some(codes)) = (noise, self.geometry.codes) else { return false };
+        let was_greedy = self.plans[job].level < self.entry_layer && !self.deep;
+        was_greedy
+            && beam.admitted() >= LEAST_CLUSTER
+            && !self.finder.selection.is_filtered()
+            && codes.cosine_distance(beam.node(0), beam.node(beam.admitted() - 1))
+                < DENSE_CLUSTER * noise.cosine_distance
+    }
+
+    /// That finds a cluster that few links lead to.
+    fn descend_with_full_beam(&mut self, job: usize, walk: &mut Walk) -> Next {
+        self.plans[job].level = self.entry_layer;
+        self.start(job, walk);
+        Next::Step
+    }
+
+    /// For when the codes are too coarse where the walk ended, having `scored` so many of them.
+    fn turn_to_exact_distances(&mut self, job: usize, walk: &mut Walk, scored: usize) -> Next {
+        self.probes[job].exact = true;
+        if scored > self.budget(job) / 2 {
+            // The same walk on the vectors would cost about as much as a scan of them.
+            return Next::Done;
+        }
+        self.plans[job].from_outliers = self.geometry.is_outlier(&self.probes[job]);
+        walk.restart_layer(&self.plans[job]);
+        Next::Step
+    }
+}

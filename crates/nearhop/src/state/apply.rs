@@ -1,0 +1,130 @@
+//! The one place where a [`State`] changes.
+
+use std::mem::swap;
+
+use super::change::{Change, Staged};
+use super::tables::{Contents, State};
+use crate::base::{Key, Result};
+use crate::graph::{Insertion, Sweep};
+
+impl State {
+    /// Makes a change whole or, for lack of memory, not at all. It runs no callback.
+    ///
+    /// Tables that are replaced are left in `change`, for the caller to drop once searches can go on.
+    pub fn apply(&mut self, change: &mut Change) -> Result<()> {
+        let contents = &mut self.contents;
+        match change {
+            Change::Reserve { slots, key_table, copies } => {
+                contents.vectors.rows.reserve(*slots)?;
+                contents.codes.as_mut().map_or(Ok(()), |codes| codes.rows.reserve(*slots))?;
+                contents.graph.reserve(*slots)?;
+                contents.keys.reserve(*slots, 0)?;
+                contents.keys.install(key_table);
+                if copies.is_some() {
+                    swap(&mut self.copies, copies);
+                }
+            }
+            Change::ReserveRemovals(count) => self.sweep.reserve(contents.keys.live().len().min(*count))?,
+            Change::ReplaceVectors(vectors) => {
+                swap(&mut contents.vectors, vectors);
+                // Copies are found by the hash of their stored bytes.
+                self.copies = None;
+            }
+            Change::Refit { codes, graph, fit } => {
+                swap(&mut contents.codes, codes);
+                if let Some(graph) = graph {
+                    swap(&mut contents.graph, graph);
+                }
+                contents.history.fit = *fit;
+                contents.calibration.provisional = true;
+            }
+            Change::Stage(staged) => self.stage(staged)?,
+            Change::Insert { staged, keys, insertion } => self.insert(staged, std::mem::take(keys), insertion)?,
+            Change::Remove(keys) => {
+                let nodes: Vec<u32> = keys.iter().filter_map(|key| contents.keys.remove(key)).collect();
+                self.remove_keyless(&nodes);
+            }
+            Change::Repair { slots, relinks } => {
+                relinks.iter().for_each(|relinks| contents.graph.relink(relinks));
+                self.sweep.advance(slots.clone(), &mut contents.graph);
+            }
+            Change::Calibrate { calibration, tuning } => {
+                swap(&mut contents.calibration, calibration);
+                if let Some(tuning) = tuning {
+                    swap(&mut contents.tuning, tuning);
+                }
+            }
+            Change::SetMetadata(metadata) => swap(&mut contents.metadata, metadata),
+            Change::Replace(replacement) => {
+                swap(contents, replacement);
+                self.sweep = Sweep::default();
+                self.copies = None;
+                self.version += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn stage(&mut self, staged: &Staged) -> Result<()> {
+        let Contents { vectors, codes, .. } = &mut self.contents;
+        vectors.rows.grow(staged.slots())?;
+        codes.as_mut().map_or(Ok(()), |codes| codes.rows.grow(staged.slots()))?;
+        for (&row, node) in staged.new_rows.iter().zip(staged.new_nodes()) {
+            vectors.rows.row_mut(node).copy_from_slice(staged.vector(row));
+            if let Some(codes) = codes {
+                codes.rows.row_mut(node).copy_from_slice(staged.code(row));
+            }
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, staged: &Staged, keys: Vec<Key>, insertion: &Insertion) -> Result<()> {
+        let contents = &mut self.contents;
+        contents.keys.reserve(staged.slots(), keys.len() - staged.new_rows.len())?;
+        self.sweep.reserve(keys.len())?;
+        contents.graph.insert(insertion)?;
+        // Nothing below can fail.
+
+        self.sweep.occupy(staged.new_rows.len());
+        if let Some(copies) = &mut self.copies {
+            staged.new_rows.iter().for_each(|&row| copies.insert(staged.hash(row), staged.nodes[row]));
+        }
+        let history = &mut contents.history;
+        for part in &staged.parts {
+            // Up to `fit.added`, rows were sampled for the fit, and its misfit share already counts them.
+            if history.added >= history.fit.added {
+                history.fit.misfits += part.misfits as u64;
+            }
+            for &(lost, norm) in &part.losses {
+                history.absolute_loss += f64::from(lost);
+                history.relative_loss += f64::from(lost / norm.max(f32::MIN_POSITIVE));
+            }
+        }
+        history.added += keys.len() as u64;
+        let mut replaced = Vec::new();
+        for (key, &node) in keys.into_iter().zip(&staged.nodes) {
+            history.key_rules.note(&key);
+            replaced.extend(contents.keys.insert(key, node));
+        }
+        self.remove_keyless(&replaced);
+        Ok(())
+    }
+
+    /// Ends a change to the keys: takes out of the graph those of `nodes` that are left without one.
+    fn remove_keyless(&mut self, nodes: &[u32]) {
+        let Contents { graph, vectors, keys, history, .. } = &mut self.contents;
+        for &node in nodes {
+            if !keys.live().contains(node) && !graph.removed.contains(node) {
+                if let Some(copies) = &mut self.copies {
+                    copies.remove(copies.hash(vectors.row(node)), node);
+                }
+                graph.mark_removed(node);
+                history.removed += 1;
+                self.sweep.note_removal(node);
+            }
+        }
+        // Only a graph without a tree can lose its root.
+        graph.root = graph.root.or_else(|| keys.live().iter().next());
+        self.version += 1;
+    }
+}

@@ -1,0 +1,41 @@
+use crate::base::{Error, Key, Result, require, require_memory};
+
+/// What an index remembers of the keys that it has been given, even after they are removed.
+#[derive(Clone, Copy, Default)]
+pub struct KeyRules {
+    /// Whether keys are strings; undecided before the first.
+    pub text: Option<bool>,
+    pub largest: Option<u64>,
+}
+
+impl KeyRules {
+    /// Fails unless `keys` are all of the index's kind, or of one kind if it has none yet.
+    pub fn check_kind<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Result<()> {
+        let mut text = self.text;
+        for key in keys {
+            let is_text = key.as_text().is_some();
+            if *text.get_or_insert(is_text) != is_text {
+                let (given, held) = if is_text { ("a string", "integers") } else { ("an integer", "strings") };
+                return Err(Error::KeyKind(format!("the key {key} is {given}, but this index's keys are {held}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Integers that follow the largest key so far.
+    pub fn automatic(&self, count: usize) -> Result<Vec<Key>> {
+        if self.text == Some(true) && count > 0 {
+            return Err(Error::KeyKind("this index's keys are strings, so each vector needs a key".into()));
+        }
+        require_memory(count * size_of::<Key>())?;
+        let start = self.largest.map_or(0, |largest| u128::from(largest) + 1);
+        let fits = start + count as u128 <= 1 << u64::BITS;
+        require!(fits, "no integer is left above the largest key, so each vector needs a key");
+        Ok((0..count as u64).map(|step| Key::Int(start as u64 + step)).collect())
+    }
+
+    pub fn note(&mut self, key: &Key) {
+        self.text = Some(key.as_text().is_some());
+        self.largest = self.largest.max(key.as_int());
+    }
+}

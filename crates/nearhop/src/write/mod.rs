@@ -1,0 +1,17 @@
+//! Working out changes. Each function reads a `State` beside the searches and returns a `Change`, and none alters it.
+
+mod incoming;
+mod order;
+mod refit;
+mod remove;
+mod request;
+mod room;
+mod round;
+
+pub use incoming::Incoming;
+pub use order::order_by_region;
+pub use refit::refit;
+pub use remove::{compact, is_sparse, remove, repair};
+pub use request::{check_keys, latest_rows};
+pub use room::{make_room, own_vectors};
+pub use round::{ROUND_ROWS, link, round_size, stage};

@@ -1,0 +1,23 @@
+//! Checking the rows and keys of a call, for an index and for shards alike.
+
+use hashbrown::HashSet;
+
+use crate::base::{Key, Result, require, require_memory, table_bytes};
+use crate::store::KeyRules;
+
+/// Fails unless there is a key of the right kind for each of `rows` rows.
+pub fn check_keys(keys: &[Key], rows: usize, rules: KeyRules) -> Result<()> {
+    require!(keys.len() == rows, "there are {} keys for {rows} vectors", keys.len());
+    rules.check_kind(keys)
+}
+
+/// In order, the rows whose key no later row has.
+pub fn latest_rows(keys: &[Key]) -> Result<Vec<usize>> {
+    require_memory(table_bytes::<&Key>(keys.len()) + keys.len() * size_of::<usize>())?;
+    let mut seen = HashSet::with_capacity(keys.len());
+    let mut rows: Vec<usize> = (0..keys.len()).collect();
+    rows.reverse();
+    rows.retain(|&row| seen.insert(&keys[row]));
+    rows.reverse();
+    Ok(rows)
+}
