@@ -23,7 +23,9 @@ class Crate:
     def __init__(self, source):
         self.code = {}
         for file in source.rglob("*.rs"):
-            module = tuple(part for part in file.relative_to(source).with_suffix("").parts if part not in ("mod", "lib"))
+            module = tuple(
+                part for part in file.relative_to(source).with_suffix("").parts if part not in ("mod", "lib")
+            )
             self.code[module] = re.sub(r"//.*", "", file.read_text().split("#[cfg(test)]\nmod tests {")[0])
 
     def resolve(self, module, path):

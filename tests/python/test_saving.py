@@ -73,7 +73,11 @@ def access(path):
 def test_a_mount_may_refuse_a_call(call, number, failing, old, tmp_path):
     source = tmp_path / "rows.csv"
     source.write_text("x,y\n0.5,1.5\n2.5,3.5\n")
-    for command in (["-c", SAVE, old], ["add", old, source], ["build", source, "--shards", "2", "-o", tmp_path / "two"]):
+    for command in (
+        ["-c", SAVE, old],
+        ["add", old, source],
+        ["build", source, "--shards", "2", "-o", tmp_path / "two"],
+    ):
         run = failing(call, number, *(command if command[0] == "-c" else ["-m", "nearhop", *command]))
         assert run.returncode == 0, run.stderr
     assert (len(nearhop.Index.load(old)), len(nearhop.ShardedIndex(tmp_path / "two"))) == (3, 2)
@@ -101,7 +105,9 @@ def test_another_user_s_save_lets_no_new_group_read(groups, expected, old):
     old.parent.chmod(0o777)
     # The folders above are root's alone.
     become = f"import os; os.chroot({str(old.parent)!r}); os.setgroups({groups}); os.setgid(99); os.setuid(99)"
-    subprocess.run([sys.executable, "-c", f"import numpy, nearhop; {become}; nearhop.Index(2).save('/index')"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", f"import numpy, nearhop; {become}; nearhop.Index(2).save('/index')"], check=True
+    )
     assert access(old) == expected
 
 

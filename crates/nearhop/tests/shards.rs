@@ -115,8 +115,8 @@ fn the_recall_target_holds_and_regions_save_visits() {
         let manifest = build(start(folder.path(), metric, 8, partition).unwrap(), &vectors, None);
         let index = ShardedIndex::load(&folder).unwrap();
         assert!(index.stats().shards.iter().all(|shard| shard.vectors < 3000 * 14 / 10), "{metric} is uneven");
-        let work = index.search(&queries, 10).unwrap().work;
-        assert!(work.code_scores > 0 && work.exact_distances < 500 * 24_000 / 2, "it must walk on codes: {work:?}");
+        let work = index.search_with(&queries, 10, &with(Effort::Ef(20), None)).unwrap().work;
+        assert!(work.code_scores > 0 && work.exact_distances < 500 * 24_000 / 10, "it must walk on codes: {work:?}");
         for (k, filter) in [(1, None), (10, None), (40, None), (10, Some(Filter::Allow(&rare)))] {
             let truth = index.search_with(&queries, k, &with(Effort::Exact, filter)).unwrap();
             for target in [0.8, 0.95, 0.99] {

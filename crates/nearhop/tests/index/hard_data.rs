@@ -8,8 +8,8 @@ use crate::common::*;
 const EF: Effort = Effort::Ef(64);
 
 fn finds_itself(index: &Index, data: &[Vec<f32>], effort: Effort) -> f64 {
-    search(index, data, 1, effort).distances.iter().filter(|&&distance| distance == 0.0).count() as f64
-        / data.len() as f64
+    let found = if let Effort::Ef(ef) = effort { walk(index, data, 1, ef) } else { search(index, data, 1, effort) };
+    found.distances.iter().filter(|&&distance| distance == 0.0).count() as f64 / data.len() as f64
 }
 
 fn in_calls(metric: Metric, data: &[Vec<f32>], rows: usize) -> Index {
@@ -56,7 +56,8 @@ fn recall_tends_to_one_for_queries_unlike_the_data() {
     assert!(index.stats().codes.unwrap().dims < 300);
     // All of their weight is in components that the codes drop.
     let queries: Vectors = random.gaussian(50, 300).iter().map(|row| [&[0.0; 250], &row[250..]].concat()).collect();
-    assert_at_least!(recall(&index, &data, &queries, Effort::Ef(2000)), 0.98);
+    let found = search(&index, &queries, 10, Effort::Ef(2000));
+    assert_at_least!(recall_among(Metric::Cosine, &data, |_| true, &queries, &found), 0.98);
 }
 
 #[test]
