@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, SupportsIndex, TypeAlias, final
 
@@ -13,6 +13,9 @@ _Key: TypeAlias = SupportsIndex | str
 _Keys: TypeAlias = _Key | Iterable[_Key]
 _KeySet: TypeAlias = _Keys | Filter
 _KeySets: TypeAlias = _KeySet | Iterable[_KeySet] | None  # one for all queries, or one for each
+_Condition: TypeAlias = Mapping[str, Any] | str | Filter | None  # a string is JSON
+_Conditions: TypeAlias = _Condition | Sequence[_Condition]
+_Attributes: TypeAlias = Any  # a dict of columns, a list of dicts, a data frame or an Arrow table
 _KeyArray: TypeAlias = NDArray[Any]  # uint64, or str objects
 _Found: TypeAlias = tuple[_KeyArray, NDArray[np.float32]]
 
@@ -23,7 +26,7 @@ class CorruptIndexError(ValueError): ...
 
 @final
 class Filter:
-    def __new__(cls, keys: _KeySet) -> Filter: ...
+    def __new__(cls, keys: _KeySet | None = None, where: _Condition = None) -> Filter: ...
     def __len__(self) -> int: ...
     def __contains__(self, key: object, /) -> bool: ...
 
@@ -35,18 +38,36 @@ class _Searchable:
     @property
     def recall(self) -> float: ...
     def get(self, keys: _Keys) -> NDArray[np.float32]: ...
-    def keys(self) -> _KeyArray: ...
-    def filter(self, keys: _KeySet) -> Filter: ...
+    def attributes(self, keys: _Keys | Iterable[_Keys], names: str | Iterable[str] | None = None) -> Any: ...
+    def keys(self, where: _Condition = None) -> _KeyArray: ...
+    def count(self, where: _Condition = None) -> int: ...
+    def filter(self, keys: _KeySet | None = None, *, where: _Condition = None) -> Filter: ...
     def search(
         self,
         queries: ArrayLike,
         k: int = 10,
         *,
+        where: _Conditions = None,
+        allow: _KeySets = None,
+        deny: _KeySets = None,
+        group_by: str | None = None,
         ef: int | None = None,
         recall: float | None = None,
         exact: bool = False,
+        threads: int | None = None,
+    ) -> _Found: ...
+    def similar(
+        self,
+        keys: _Keys,
+        k: int = 10,
+        *,
+        where: _Conditions = None,
         allow: _KeySets = None,
         deny: _KeySets = None,
+        group_by: str | None = None,
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
         threads: int | None = None,
     ) -> _Found: ...
     def search_radius(
@@ -54,12 +75,39 @@ class _Searchable:
         query: ArrayLike,
         radius: float,
         *,
+        where: _Conditions = None,
+        allow: _KeySets = None,
+        deny: _KeySets = None,
+        group_by: str | None = None,
         ef: int | None = None,
         recall: float | None = None,
         exact: bool = False,
+        threads: int | None = None,
+    ) -> tuple[Any, Any]: ...  # arrays for one query, and lists of them for many
+    def pairs(
+        self,
+        radius: float,
+        *,
+        where: _Condition = None,
         allow: _KeySet | None = None,
         deny: _KeySet | None = None,
-    ) -> _Found: ...
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
+        threads: int | None = None,
+    ) -> tuple[_KeyArray, _KeyArray, NDArray[np.float32]]: ...
+    def duplicates(
+        self,
+        radius: float,
+        *,
+        where: _Condition = None,
+        allow: _KeySet | None = None,
+        deny: _KeySet | None = None,
+        ef: int | None = None,
+        recall: float | None = None,
+        exact: bool = False,
+        threads: int | None = None,
+    ) -> list[_KeyArray]: ...
     def evaluate(
         self,
         queries: ArrayLike | None = None,
@@ -69,6 +117,7 @@ class _Searchable:
         recall: float | None = None,
         allow: _KeySets = None,
         deny: _KeySets = None,
+        where: _Conditions = None,
     ) -> Evaluation: ...
     def stats(self) -> dict[str, Any]: ...
     def check(self) -> None: ...
@@ -106,15 +155,18 @@ class Index(_Searchable):
         vectors: ArrayLike,
         keys: _Keys | None = None,
         *,
+        attributes: _Attributes = None,
         threads: int | None = None,
         progress: bool | Callable[[int, int], object] | None = None,
     ) -> _KeyArray: ...
-    def remove(self, keys: _Keys) -> int: ...
+    def update(self, keys: _Keys, attributes: _Attributes) -> None: ...
+    def remove(self, keys: _KeySet | None = None, *, where: _Condition = None) -> int: ...
     def merge(self, other: Index) -> None: ...
     def knn_graph(
         self,
         k: int,
         *,
+        where: _Condition = None,
         ef: int | None = None,
         recall: float | None = None,
         exact: bool = False,
@@ -138,6 +190,7 @@ class ShardedIndex(_Searchable):
         keys: _Keys | None = None,
         *,
         shards: int,
+        attributes: _Attributes = None,
         partition: str = "hash",
         metric: str = "cosine",
         threads: int | None = None,
@@ -156,7 +209,7 @@ class ShardPlan:
     def __new__(cls, state: str) -> ShardPlan: ...
     @staticmethod
     def create(dim: int, metric: str, shards: int, others: dict[str, Any]) -> ShardPlan: ...
-    def split_by_key(self, vectors: ArrayLike, keys: _Keys) -> list[_Piece]: ...
+    def split_by_key(self, vectors: ArrayLike, keys: _Keys, attributes: _Attributes) -> list[_Piece]: ...
     def fit_regions(self, groups: Iterable[Sequence[_Piece]], threads: int) -> ShardPlan: ...
     def split_by_region(self, group: Sequence[_Piece], threads: int) -> list[_Piece]: ...
     def build_shard(self, number: int, group: Sequence[_Piece], workspace: _Path, threads: int) -> str: ...
@@ -183,12 +236,15 @@ class Manifest:
     @property
     def has_text_keys(self) -> bool | None: ...
     def observed_recall(self) -> dict[str, Any] | None: ...
+    def check(self, where: _Condition, names: Any) -> None: ...
     def load_shard(self, path: _Path, number: int, mmap: bool) -> Index: ...
     def scatter(
-        self, ask: Callable[[list[Any]], list[Any]], queries: ArrayLike, k: int, allow: Any, deny: Any, **effort: Any
+        self, ask: Callable[[list[Any]], list[Any]], queries: ArrayLike, k: int, filters: Sequence[Any], group_by: str | None, **effort: Any
     ) -> _Found: ...
 
-def answer_visit(shard: Index, queries: ArrayLike, k: int, effort: str, allow: Any, deny: Any) -> tuple[Any, ...]: ...
+def answer_visit(shard: Index, queries: ArrayLike, k: int, effort: str, filters: Sequence[Any], group_by: str | None) -> tuple[Any, ...]: ...
+def shard_keys(shard: Index, where: _Condition) -> _KeyArray: ...
+def shard_attributes(shard: Index, keys: Sequence[_Key], names: Any) -> list[dict[str, Any]]: ...
 def is_one_per_query(sets: object) -> bool: ...
 def index_from_bytes(data: bytes) -> Index: ...
 def read_hnswlib(path: _Path) -> dict[str, Any]: ...

@@ -41,7 +41,7 @@ pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option
         // Replacing is what `add` is for, so there only a repeat within the batch is worth naming.
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, (before == 0).then_some(index)));
         let mut progress = advance(bar, batch.first_row);
-        let options = Add { keys: batch.keys.as_deref(), threads, progress: Some(&mut progress) };
+        let options = Add { keys: batch.keys.as_deref(), attributes: None, threads, progress: Some(&mut progress) };
         Ok(index.add_with(&batch.values, options).map(drop).map_err(|error| batch.explain(error))?)
     })?;
     let added = index.len() - before;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use nearhop::{Add, Error, Index, Key};
+use nearhop::{Add, AttributeTable, Error, Index, Key};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
@@ -41,13 +41,15 @@ pub fn add<'py>(
     index: &Index,
     vectors: &[f32],
     keys: Option<&[Key]>,
+    attributes: Option<&AttributeTable>,
     threads: Option<usize>,
     report: Option<&Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let rows = vectors.len() / index.dim();
     let mut added = None;
     let result = watched(py, |watch| {
-        let result = index.add_with(vectors, Add { keys, threads, progress: Some(&mut progress(watch, report)) });
+        let result =
+            index.add_with(vectors, Add { keys, attributes, threads, progress: Some(&mut progress(watch, report)) });
         added = match result {
             Ok(_) => Some(rows),
             Err(Error::Interrupted { added } | Error::OutOfMemory { added }) => Some(added),

@@ -1,6 +1,6 @@
 //! Settings from Python.
 
-use nearhop::Effort;
+use nearhop::{Effort, Search};
 use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 
@@ -45,4 +45,14 @@ pub fn thread_count(threads: Option<Count>) -> PyResult<Option<usize>> {
         Some(Count(None | Some(0))) => Err(PyValueError::new_err("threads must be at least 1, or None for all cores")),
         _ => threads.map(|threads| threads.get("threads")).transpose(),
     }
+}
+
+/// The options of a search that has no filter yet.
+pub fn search_options(
+    ef: Option<Count>,
+    recall: Option<f64>,
+    exact: bool,
+    threads: Option<Count>,
+) -> PyResult<Search<'static>> {
+    Ok(Search { effort: effort(ef, recall, exact)?, threads: thread_count(threads)?, ..Search::default() })
 }

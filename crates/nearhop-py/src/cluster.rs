@@ -11,8 +11,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arguments::{Count, effort};
+use crate::attributes::{borrowed, fetch, read_attributes, read_names};
+use crate::eligible::{Argument, Eligible};
 use crate::error::{exception, file_exception};
-use crate::filter::Eligible;
 use crate::index::Index;
 use crate::interrupt::detached;
 use crate::keys::{key_list, read_keys};
@@ -24,8 +25,11 @@ use crate::vectors::Vectors;
 type Pieces<'py> = Vec<Bound<'py, PyArray1<u8>>>;
 type Group<'py> = Vec<PyReadonlyArray1<'py, u8>>;
 /// An answer as it travels: the length of each row, the rows' keys and distances end to end, whether each row is exact,
-/// each query's placement, and the two counts of work.
-type Columns<'py, Numbers, Floats, Flags> = (Numbers, Bound<'py, PyAny>, Floats, Flags, Floats, u64, u64);
+/// each query's placement, the rows' groups as JSON, and the two counts of work.
+type Columns<'py, Numbers, Floats, Flags> = (Numbers, Bound<'py, PyAny>, Floats, Flags, Floats, String, u64, u64);
+
+/// `allow`, `deny` and `where`.
+type Filters<'py> = [Option<Bound<'py, PyAny>>; 3];
 
 fn arrays(py: Python<'_>, pieces: Vec<Vec<u8>>) -> Pieces<'_> {
     pieces.into_iter().map(|piece| piece.into_pyarray(py)).collect()
@@ -68,12 +72,18 @@ impl ShardPlan {
         nearhop::internal::ShardPlan::new(settings, shards.get("shards")?).map(Self).map_err(exception)
     }
 
-    fn split_by_key<'py>(&self, vectors: &Bound<'py, PyAny>, keys: &Bound<'py, PyAny>) -> PyResult<Pieces<'py>> {
+    fn split_by_key<'py>(
+        &self,
+        vectors: &Bound<'py, PyAny>,
+        keys: &Bound<'py, PyAny>,
+        attributes: Argument,
+    ) -> PyResult<Pieces<'py>> {
         let py = vectors.py();
         let (keys, _) = read_keys(keys)?;
         let vectors = Vectors::new(vectors, self.0.settings().dim)?;
         let values = vectors.values()?;
-        Ok(arrays(py, detached(py, || self.0.split_by_key(values, &keys))?))
+        let attributes = attributes.map(|attributes| read_attributes(attributes, vectors.shape)).transpose()?;
+        Ok(arrays(py, detached(py, || self.0.split_by_key(values, &keys, attributes.as_ref()))?))
     }
 
     fn fit_regions(&self, groups: &Bound<'_, PyAny>, threads: usize) -> PyResult<Self> {
@@ -177,20 +187,27 @@ impl Manifest {
         as_dict(py, &self.0.observed_recall())
     }
 
+    /// Raises if the condition or one of the names does not fit the attributes.
+    fn check(&self, r#where: Argument, names: Argument) -> PyResult<()> {
+        self.0.check_names(borrowed(&read_names(names)?).as_deref()).map_err(exception)?;
+        let check = |filter: Option<nearhop::Filter>| filter.map_or(Ok(()), |filter| self.0.check_filter(filter));
+        Eligible::shared([None, None, r#where])?.apply(check).map_err(exception)
+    }
+
     fn load_shard(&self, py: Python<'_>, path: PathBuf, number: usize, mmap: bool) -> PyResult<Py<Index>> {
         let loaded = py.detach(|| self.0.load_shard(&path, number, mmap));
         Py::new(py, Index::wrap(loaded.map_err(|error| file_exception(&path, error))?))
     }
 
     /// `ask` takes a list of (shard, effort, rows), and returns what `answer_visit` gives for each.
-    #[pyo3(signature = (ask, queries, k, allow, deny, *, ef=None, recall=None, exact=false))]
+    #[pyo3(signature = (ask, queries, k, filters, group_by, *, ef=None, recall=None, exact=false))]
     fn scatter<'py>(
         &self,
         ask: &Bound<'py, PyAny>,
         queries: &Bound<'py, PyAny>,
         k: Count,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
+        filters: Filters<'py>,
+        group_by: Option<&str>,
         ef: Option<Count>,
         recall: Option<f64>,
         exact: bool,
@@ -201,8 +218,8 @@ impl Manifest {
         let values = queries.values()?;
         let rows = queries.shape.rows();
         let mut raised = None;
-        let found = Eligible::new(allow, deny, rows)?.apply(|filter| {
-            let options = Search { effort, filter, ..Search::default() };
+        let found = Eligible::new(filters.each_ref().map(Option::as_ref), rows)?.apply(|filter| {
+            let options = Search { effort, filter, group_by, ..Search::default() };
             self.0.scatter(values, k, &options, |visits| set_aside(call(ask, visits), &mut raised))
         });
         queries.shape.keys_and_distances(ask.py(), found.map_err(|error| raised.unwrap_or_else(|| exception(error)))?)
@@ -218,15 +235,17 @@ fn call<'py>(ask: &Bound<'py, PyAny>, visits: &[Visit]) -> PyResult<Vec<Answer>>
 }
 
 fn read_answer(columns: &Bound<'_, PyAny>) -> PyResult<Answer> {
-    let (lengths, keys, distances, exact, placements, code_scores, exact_distances): Columns<
+    let (lengths, keys, distances, exact, placements, groups, code_scores, exact_distances): Columns<
         PyReadonlyArray1<usize>,
         PyReadonlyArray1<f32>,
         PyReadonlyArray1<bool>,
     > = columns.extract()?;
     let mut entries = distances.as_slice()?.iter().copied().zip(read_keys(&keys)?.0);
     let rows = lengths.as_slice()?.iter().zip(exact.as_slice()?).zip(placements.as_slice()?.as_chunks().0);
+    let mut groups = json(serde_json::from_str::<Vec<_>>(&groups))?.into_iter();
     let found = rows.map(|((&length, &exact), &placement)| Found {
         row: entries.by_ref().take(length).collect(),
+        groups: groups.by_ref().take(length).collect(),
         exact,
         placement,
     });
@@ -240,16 +259,16 @@ pub fn answer_visit<'py>(
     queries: &Bound<'py, PyAny>,
     k: usize,
     effort: &str,
-    allow: Option<&Bound<'py, PyAny>>,
-    deny: Option<&Bound<'py, PyAny>>,
+    filters: Filters<'py>,
+    group_by: Option<&str>,
 ) -> PyResult<Bound<'py, pyo3::types::PyTuple>> {
     let py = queries.py();
     let queries = Vectors::new(queries, shard.core.dim())?;
     let effort = json(serde_json::from_str(effort))?;
     let values = queries.values()?;
-    let eligible = Eligible::new(allow, deny, queries.shape.rows())?;
+    let eligible = Eligible::new(filters.each_ref().map(Option::as_ref), queries.shape.rows())?;
     let find = |filter: Option<nearhop::Filter>| {
-        Answer::find(&shard.core, values, k, effort, &Search { filter, ..Search::default() })
+        Answer::find(&shard.core, values, k, effort, &Search { filter, group_by, ..Search::default() })
     };
     let Answer { found, work } = detached(py, || eligible.apply(find))?;
     let (distances, keys): (Vec<f32>, Vec<_>) = found.iter().flat_map(|found| found.row.iter().cloned()).unzip();
@@ -259,8 +278,26 @@ pub fn answer_visit<'py>(
         distances.into_pyarray(py),
         PyArray1::from_iter(py, found.iter().map(|found| found.exact)),
         PyArray1::from_iter(py, found.iter().flat_map(|found| found.placement)),
+        json(serde_json::to_string(&found.iter().flat_map(|found| &found.groups).collect::<Vec<_>>()))?,
         work.code_scores,
         work.exact_distances,
     );
     columns.into_pyobject(py)
+}
+
+/// One shard's keys that meet a condition, which the manifest has checked.
+#[pyfunction]
+pub fn shard_keys<'py>(py: Python<'py>, shard: &Index, r#where: Argument) -> PyResult<Bound<'py, PyAny>> {
+    let keys = Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| {
+        Answer::keys(&shard.core, options.filter.unwrap_or(nearhop::Filter::All(&[])))
+    });
+    key_list(py, &keys?)
+}
+
+/// The attributes of keys that one shard holds, under names that the manifest has checked.
+#[pyfunction]
+pub fn shard_attributes<'py>(shard: &Index, keys: &Bound<'py, PyAny>, names: Argument) -> PyResult<Bound<'py, PyAny>> {
+    let py = keys.py();
+    let names = read_names(names)?;
+    fetch(keys, &|keys| detached(py, || Answer::attributes(&shard.core, keys, borrowed(&names).as_deref())))
 }

@@ -11,9 +11,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::add::{add, reporter};
-use crate::arguments::{Count, effort, thread_count};
+use crate::arguments::{Count, search_options, thread_count};
+use crate::attributes::read_attributes;
+use crate::eligible::{Argument, Eligible};
 use crate::error::{exception, file_exception};
-use crate::filter::Eligible;
+use crate::filter::Filter;
 use crate::interrupt::{detached, watched};
 use crate::keys::read_keys;
 use crate::results::{KeysAndDistances, stats_dict};
@@ -45,6 +47,7 @@ pub fn index_from_bytes(py: Python<'_>, data: &[u8]) -> PyResult<Py<Index>> {
 }
 
 #[pymethods]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keyword arguments")]
 impl Index {
     #[new]
     #[pyo3(
@@ -72,7 +75,7 @@ impl Index {
         nearhop::Index::with_settings(settings).map(Self::wrap).map_err(exception)
     }
 
-    /// Open a saved index. With `mmap`, the vectors stay on disk until they are read.
+    /// Open a saved index. With `mmap`, the vectors and long attributes stay on disk until they are read.
     #[staticmethod]
     #[pyo3(signature = (path, *, mmap=false))]
     fn load(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<Py<Self>> {
@@ -87,13 +90,14 @@ impl Index {
 
     /// Add one vector or many, and return their keys. An existing key is replaced.
     ///
-    /// Without `keys`, they count on from the largest ever added. `progress` is True, or a function of (done, total).
-    /// One bad row refuses the whole call.
-    #[pyo3(signature = (vectors, keys=None, *, threads=None, progress=None))]
+    /// Without `keys`, they count on from the largest ever added. `attributes` is a dict of columns, a list of dicts, a
+    /// data frame or an Arrow table. `progress` is True, or a function of (done, total). One bad row refuses the whole call.
+    #[pyo3(signature = (vectors, keys=None, *, attributes=None, threads=None, progress=None))]
     fn add<'py>(
         &self,
         vectors: &Bound<'py, PyAny>,
-        keys: Option<&Bound<'py, PyAny>>,
+        keys: Argument,
+        attributes: Argument,
         threads: Option<Count>,
         progress: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
@@ -102,13 +106,30 @@ impl Index {
         let report = reporter(progress)?;
         let keys = keys.map(read_keys).transpose()?.map(|(keys, _)| keys);
         let vectors = Vectors::new(vectors, self.core.dim())?;
-        add(py, &self.core, vectors.values()?, keys.as_deref(), threads, report.as_ref())
+        let attributes = attributes.map(|attributes| read_attributes(attributes, vectors.shape)).transpose()?;
+        add(py, &self.core, vectors.values()?, keys.as_deref(), attributes.as_ref(), threads, report.as_ref())
     }
 
-    /// Remove one key or many, and return how many were there.
-    fn remove(&self, py: Python<'_>, keys: &Bound<'_, PyAny>) -> PyResult<usize> {
-        let (keys, _) = read_keys(keys)?;
-        detached(py, || self.core.remove(&keys))
+    /// Change the named attributes of one key or many, and leave the others. None unsets one.
+    fn update(&self, py: Python<'_>, keys: &Bound<'_, PyAny>, attributes: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (keys, shape) = read_keys(keys)?;
+        let attributes = read_attributes(attributes, shape)?;
+        detached(py, || self.core.update(&keys, &attributes))
+    }
+
+    /// Remove keys, or those that meet a condition, or with both only keys that do. Return how many were there.
+    #[pyo3(signature = (keys=None, *, r#where=None))]
+    fn remove(&self, py: Python<'_>, keys: Argument, r#where: Argument) -> PyResult<usize> {
+        match (keys, r#where) {
+            (None, None) => Err(PyTypeError::new_err("remove needs keys, or where=")),
+            (Some(keys), None) if !keys.is_instance_of::<Filter>() => {
+                let (keys, _) = read_keys(keys)?;
+                detached(py, || self.core.remove(&keys))
+            }
+            _ => Eligible::shared([keys, None, r#where])?.search(py, Search::default(), |options| {
+                self.core.remove_where(options.filter.unwrap_or(nearhop::Filter::All(&[])))
+            }),
+        }
     }
 
     /// Add every vector of `other`, under its key.
@@ -116,21 +137,25 @@ impl Index {
         watched(py, |watch| self.core.merge_with(&other.core, &mut |_, _| watch.poll(|_| Ok(()))))
     }
 
-    /// Return (keys, distances) of each stored vector's `k` nearest others. Rows are in the order of `keys()`.
-    #[pyo3(signature = (k, *, ef=None, recall=None, exact=false, threads=None))]
+    /// Return (keys, distances) of each stored vector's `k` nearest others. Rows are in the order of `keys(where)`,
+    /// and hold only such keys.
+    #[pyo3(signature = (k, *, r#where=None, ef=None, recall=None, exact=false, threads=None))]
     fn knn_graph<'py>(
         &self,
         py: Python<'py>,
         k: Count,
+        r#where: Argument,
         ef: Option<Count>,
         recall: Option<f64>,
         exact: bool,
         threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
         let k = k.get("k")?;
-        let options =
-            Search { effort: effort(ef, recall, exact)?, threads: thread_count(threads)?, ..Search::default() };
-        let found = Eligible::ALL.search(py, options, |options| self.core.knn_graph(k, options))?;
+        let options = search_options(ef, recall, exact, threads)?;
+        let found = Eligible::shared([None, None, r#where])?.search(py, options, |options| match options.filter {
+            Some(filter) => self.core.knn_graph_where(filter, k, &Search { filter: None, ..*options }),
+            None => self.core.knn_graph(k, options),
+        })?;
         Shape::Rows(found.lengths.len()).keys_and_distances(py, found)
     }
 
@@ -205,9 +230,10 @@ impl Index {
     ) -> PyResult<KeysAndDistances<'py>> {
         let py = queries.py();
         let queries = Vectors::new(queries, self.core.dim())?;
-        let options = Search { effort: effort(ef, None, exact)?, threads: thread_count(threads)?, ..Search::default() };
+        let options = search_options(ef, None, exact, threads)?;
         let values = queries.values()?;
-        let found = Eligible::ALL.search(py, options, |options| self.core.search_isolated(values, k, options))?;
+        let found = Eligible::shared([None; 3])?
+            .search(py, options, |options| self.core.search_isolated(values, k, options))?;
         queries.shape.keys_and_distances(py, found)
     }
 

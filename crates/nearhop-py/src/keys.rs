@@ -2,14 +2,15 @@
 
 use nearhop::Key;
 use nearhop::internal::{require_text_key, reserve};
-use numpy::{PyArray1, PyArrayMethods};
+use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyByteArray, PyBytes, PyString};
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyList, PyString, PyTuple};
 
 use crate::error::{exception, require_memory};
 use crate::shape::Shape;
+use crate::values::python_text;
 
 pub fn one_key(object: &Bound<'_, PyAny>, row: usize) -> PyResult<Key> {
     if let Ok(text) = object.cast::<PyString>() {
@@ -37,6 +38,21 @@ pub fn is_collection(object: &Bound<'_, PyAny>) -> bool {
         || object.is_instance_of::<PyBytes>()
         || object.is_instance_of::<PyByteArray>();
     !is_text && object.try_iter().is_ok()
+}
+
+/// Whether `object` holds collections of keys.
+pub fn has_rows(object: &Bound<'_, PyAny>) -> bool {
+    match object.cast::<PyUntypedArray>() {
+        Ok(array) if array.ndim() != 1 => array.ndim() == 2,
+        _ => first_item(object).is_some_and(|first| is_collection(&first)),
+    }
+}
+
+/// That of a list, a tuple or an array of objects.
+pub fn first_item<'py>(object: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+    let holds_objects = object.cast::<PyUntypedArray>().is_ok_and(|array| array.dtype().kind() == b'O');
+    (holds_objects || object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>())
+        .then(|| object.get_item(0).ok())?
 }
 
 /// Reads one key, or any iterable of keys.
@@ -85,8 +101,7 @@ pub fn key_array<'py>(py: Python<'py>, keys: &[Key], shape: Shape, width: usize)
     }
     let mut strings = Vec::with_capacity(keys.len());
     for key in keys {
-        // Where `PyString::new` would panic for lack of memory, this raises.
-        strings.push(PyString::from_bytes(py, key.as_text().unwrap_or_default().as_bytes())?.into_any().unbind());
+        strings.push(python_text(py, key.as_text().unwrap_or_default())?.unbind());
     }
     shape.array(py, strings, width)
 }

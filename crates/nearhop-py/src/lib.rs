@@ -4,7 +4,9 @@
 
 mod add;
 mod arguments;
+mod attributes;
 mod cluster;
+mod eligible;
 mod error;
 mod filter;
 mod hnswlib;
@@ -15,6 +17,7 @@ mod results;
 mod searchable;
 mod shape;
 mod shards;
+mod values;
 mod vectors;
 
 use pyo3::prelude::*;
@@ -27,9 +30,10 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        cluster::{Manifest, ShardDraft, ShardPlan, answer_visit},
+        cluster::{Manifest, ShardDraft, ShardPlan, answer_visit, shard_attributes, shard_keys},
+        eligible::is_one_per_query,
         error::CorruptIndexError,
-        filter::{Filter, is_one_per_query},
+        filter::Filter,
         hnswlib::{read_hnswlib, replace_file, write_hnswlib},
         index::{Index, index_from_bytes},
         searchable::Searchable,

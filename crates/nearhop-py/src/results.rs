@@ -4,6 +4,7 @@ use nearhop::Neighbours;
 use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use crate::error::require_memory;
 use crate::keys::{key_array, key_list};
@@ -17,6 +18,21 @@ impl Shape {
             return py.import("nearhop._masked")?.call_method1("masked_rows", columns)?.extract();
         }
         Ok((key_array(py, &found.keys, self, found.k)?, self.array(py, found.distances, found.k)?))
+    }
+
+    /// Arrays for one query, and lists of them for many.
+    pub fn ragged(self, py: Python<'_>, found: Neighbours) -> PyResult<KeysAndDistances<'_>> {
+        const ARRAY_BYTES: usize = 256;
+        if matches!(self, Shape::One) {
+            return self.keys_and_distances(py, found);
+        }
+        let lists = [PyList::empty(py), PyList::empty(py)];
+        for (keys, distances) in found.rows() {
+            require_memory(2 * (ARRAY_BYTES + size_of_val(distances)))?;
+            lists[0].append(key_list(py, keys)?)?;
+            lists[1].append(Shape::One.array(py, distances.to_vec(), distances.len())?)?;
+        }
+        Ok(lists.map(Bound::into_any).into())
     }
 }
 

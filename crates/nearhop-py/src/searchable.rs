@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use nearhop::internal::Searchable as Core;
+use nearhop::internal::{Searchable as Core, require_memory};
 use nearhop::{Key, Search};
-use pyo3::exceptions::PyValueError;
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
-use pyo3::types::PyIterator;
+use pyo3::types::{PyIterator, PyTuple};
 
-use crate::arguments::{Count, effort, thread_count};
-use crate::error::require_memory;
-use crate::filter::{Eligible, Filter, is_one_per_query};
+use crate::arguments::{Count, search_options};
+use crate::attributes::{borrowed, fetch, read_names};
+use crate::eligible::{Argument, Eligible};
+use crate::filter::Filter;
 use crate::interrupt::detached;
 use crate::keys::{key_list, one_key, read_keys};
 use crate::results::{KeysAndDistances, as_dict};
@@ -31,76 +32,176 @@ impl Searchable {
         shape.array(py, detached(py, || self.core.get(&keys))?, self.core.dim())
     }
 
-    /// Every key, in ascending order.
-    fn keys<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        require_memory(2 * self.core.len() * size_of::<Key>())?;
-        key_list(py, &py.detach(|| self.core.keys()))
+    /// The attributes of one key as a dict, or of many as a list. `names` asks for only some of them.
+    #[pyo3(signature = (keys, names=None))]
+    fn attributes<'py>(&self, keys: &Bound<'py, PyAny>, names: Argument) -> PyResult<Bound<'py, PyAny>> {
+        let py = keys.py();
+        let names = read_names(names)?;
+        let names = borrowed(&names);
+        fetch(keys, &|keys| detached(py, || self.core.attributes(keys, names.as_deref())))
     }
 
-    /// Prepare a set of keys for use as `allow` or `deny` in many searches.
-    fn filter(&self, keys: &Bound<'_, PyAny>) -> PyResult<Filter> {
-        Filter::new(keys)
+    /// Every key, or those that meet a condition, in ascending order.
+    #[pyo3(signature = (r#where=None))]
+    fn keys<'py>(&self, py: Python<'py>, r#where: Argument) -> PyResult<Bound<'py, PyAny>> {
+        let keys =
+            Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| match options.filter {
+                Some(filter) => self.core.keys_where(filter),
+                None => require_memory(2 * self.core.len() * size_of::<Key>()).map(|()| self.core.keys()),
+            });
+        key_list(py, &keys?)
+    }
+
+    /// How many keys there are, or how many meet a condition.
+    #[pyo3(signature = (r#where=None))]
+    fn count(&self, py: Python<'_>, r#where: Argument) -> PyResult<usize> {
+        Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| {
+            options.filter.map_or_else(|| Ok(self.core.len()), |filter| self.core.count_where(filter))
+        })
+    }
+
+    /// Prepare keys, a condition or both, for use as `where`, `allow` or `deny` in many searches.
+    #[pyo3(signature = (keys=None, *, r#where=None))]
+    fn filter(&self, py: Python<'_>, keys: Argument, r#where: Argument) -> PyResult<Filter> {
+        Filter::new(keys, r#where)?.for_index(py, &self.core)
     }
 
     /// Return (keys, distances) of the `k` nearest vectors, nearest first: 1-D for one query, 2-D for many.
     ///
     /// The search meets the index's recall target, unless given another `recall`, a beam `ef`, or `exact`.
-    /// `allow` and `deny` take keys or a prepared filter, or a list with one for each query. Rows that then differ in
-    /// length come as masked arrays.
+    /// `where` takes a condition on attributes, and `allow` and `deny` take keys. Each may be a prepared filter, or a
+    /// list with one for each query; rows that then differ in length come as masked arrays. With `group_by`, only the
+    /// nearest key with each value of that attribute is returned.
     #[pyo3(
-        signature = (queries, k=Count::of(10), *, ef=None, recall=None, exact=false, allow=None, deny=None, threads=None),
-        text_signature = "($self, queries, k=10, *, ef=None, recall=None, exact=False, allow=None, deny=None, threads=None)"
+        signature = (queries, k=Count::of(10), *, r#where=None, allow=None, deny=None, group_by=None, ef=None, recall=None,
+            exact=false, threads=None),
+        text_signature = "($self, queries, k=10, *, where=None, allow=None, deny=None, group_by=None, ef=None, recall=None, \
+            exact=False, threads=None)"
     )]
     fn search<'py>(
         &self,
         queries: &Bound<'py, PyAny>,
         k: Count,
+        r#where: Argument,
+        allow: Argument,
+        deny: Argument,
+        group_by: Option<&str>,
         ef: Option<Count>,
         recall: Option<f64>,
         exact: bool,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
         threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
         let py = queries.py();
-        let options =
-            Search { effort: effort(ef, recall, exact)?, threads: thread_count(threads)?, ..Search::default() };
+        let options = Search { group_by, ..search_options(ef, recall, exact, threads)? };
         let k = k.get("k")?;
         let queries = Vectors::new(queries, self.core.dim())?;
-        let eligible = Eligible::new(allow, deny, queries.shape.rows())?;
+        let eligible = Eligible::new([allow, deny, r#where], queries.shape.rows())?;
         let values = queries.values()?;
         let found = eligible.search(py, options, |options| self.core.search_with(values, k, options))?;
         queries.shape.keys_and_distances(py, found)
     }
 
-    /// Return (keys, distances) of the vectors within `radius` of one query, nearest first.
-    #[pyo3(signature = (query, radius, *, ef=None, recall=None, exact=false, allow=None, deny=None))]
+    /// `search` for the vectors of stored keys, each of which is left out of its own answer.
+    #[pyo3(
+        signature = (keys, k=Count::of(10), *, r#where=None, allow=None, deny=None, group_by=None, ef=None, recall=None,
+            exact=false, threads=None),
+        text_signature = "($self, keys, k=10, *, where=None, allow=None, deny=None, group_by=None, ef=None, recall=None, \
+            exact=False, threads=None)"
+    )]
+    fn similar<'py>(
+        &self,
+        keys: &Bound<'py, PyAny>,
+        k: Count,
+        r#where: Argument,
+        allow: Argument,
+        deny: Argument,
+        group_by: Option<&str>,
+        ef: Option<Count>,
+        recall: Option<f64>,
+        exact: bool,
+        threads: Option<Count>,
+    ) -> PyResult<KeysAndDistances<'py>> {
+        let py = keys.py();
+        let options = Search { group_by, ..search_options(ef, recall, exact, threads)? };
+        let k = k.get("k")?;
+        let (keys, shape) = read_keys(keys)?;
+        let eligible = Eligible::new([allow, deny, r#where], keys.len())?;
+        shape.keys_and_distances(py, eligible.search(py, options, |options| self.core.similar(&keys, k, options))?)
+    }
+
+    /// Return (keys, distances) of the vectors within `radius`, nearest first: arrays for one query, and lists of them
+    /// for many. The options are those of `search`.
+    #[pyo3(signature = (query, radius, *, r#where=None, allow=None, deny=None, group_by=None, ef=None, recall=None,
+        exact=false, threads=None))]
     fn search_radius<'py>(
         &self,
         query: &Bound<'py, PyAny>,
         radius: f32,
+        r#where: Argument,
+        allow: Argument,
+        deny: Argument,
+        group_by: Option<&str>,
         ef: Option<Count>,
         recall: Option<f64>,
         exact: bool,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
+        threads: Option<Count>,
     ) -> PyResult<KeysAndDistances<'py>> {
         let py = query.py();
-        let options = Search { effort: effort(ef, recall, exact)?, ..Search::default() };
-        let eligible = Eligible::new(allow, deny, 1)?;
-        let query = Vectors::new(query, self.core.dim())?;
-        if query.shape.rows() != 1 {
-            return Err(PyValueError::new_err("search_radius takes one query, because answers differ in length"));
-        }
-        let values = query.values()?;
+        let options = Search { group_by, ..search_options(ef, recall, exact, threads)? };
+        let queries = Vectors::new(query, self.core.dim())?;
+        let eligible = Eligible::new([allow, deny, r#where], queries.shape.rows())?;
+        let values = queries.values()?;
         let found = eligible.search(py, options, |options| self.core.search_radius(values, radius, options))?;
-        query.shape.keys_and_distances(py, found)
+        queries.shape.ragged(py, found)
+    }
+
+    /// Return (first, second, distances) of every pair of keys within `radius`, once. The options are those of `search`.
+    #[pyo3(signature = (radius, *, r#where=None, allow=None, deny=None, ef=None, recall=None, exact=false, threads=None))]
+    fn pairs<'py>(
+        &self,
+        py: Python<'py>,
+        radius: f32,
+        r#where: Argument,
+        allow: Argument,
+        deny: Argument,
+        ef: Option<Count>,
+        recall: Option<f64>,
+        exact: bool,
+        threads: Option<Count>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let options = search_options(ef, recall, exact, threads)?;
+        let pairs = Eligible::shared([allow, deny, r#where])?
+            .search(py, options, |options| self.core.pairs(radius, options))?;
+        PyTuple::new(
+            py,
+            [key_list(py, &pairs.first)?, key_list(py, &pairs.second)?, pairs.distances.into_pyarray(py).into_any()],
+        )
+    }
+
+    /// Return the groups of keys that chains of such `pairs` join, as a list of arrays.
+    #[pyo3(signature = (radius, *, r#where=None, allow=None, deny=None, ef=None, recall=None, exact=false, threads=None))]
+    fn duplicates<'py>(
+        &self,
+        py: Python<'py>,
+        radius: f32,
+        r#where: Argument,
+        allow: Argument,
+        deny: Argument,
+        ef: Option<Count>,
+        recall: Option<f64>,
+        exact: bool,
+        threads: Option<Count>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let options = search_options(ef, recall, exact, threads)?;
+        let groups = Eligible::shared([allow, deny, r#where])?
+            .search(py, options, |options| self.core.duplicates(radius, options))?;
+        groups.iter().map(|keys| key_list(py, keys)).collect()
     }
 
     /// Measure recall, latency and work against exact search. Without `queries`, stored vectors stand in for them.
     #[pyo3(
-        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None, allow=None, deny=None),
-        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None, allow=None, deny=None)"
+        signature = (queries=None, k=Count::of(10), *, ef=None, recall=None, allow=None, deny=None, r#where=None),
+        text_signature = "($self, queries=None, k=10, *, ef=None, recall=None, allow=None, deny=None, where=None)"
     )]
     fn evaluate<'py>(
         &self,
@@ -109,16 +210,17 @@ impl Searchable {
         k: Count,
         ef: Option<Count>,
         recall: Option<f64>,
-        allow: Option<&Bound<'py, PyAny>>,
-        deny: Option<&Bound<'py, PyAny>>,
+        allow: Argument,
+        deny: Argument,
+        r#where: Argument,
     ) -> PyResult<Bound<'py, PyAny>> {
         let k = k.get("k")?;
-        let options = Search { effort: effort(ef, recall, false)?, ..Search::default() };
+        let options = search_options(ef, recall, false, None)?;
         let queries = queries.map(|queries| Vectors::new(queries, self.core.dim())).transpose()?;
-        if queries.is_none() && [allow, deny].into_iter().flatten().any(is_one_per_query) {
-            return Err(PyValueError::new_err("a filter for each query needs the queries"));
-        }
-        let eligible = Eligible::new(allow, deny, queries.as_ref().map_or(0, |queries| queries.shape.rows()))?;
+        let eligible = match &queries {
+            Some(queries) => Eligible::new([allow, deny, r#where], queries.shape.rows())?,
+            None => Eligible::shared([allow, deny, r#where])?,
+        };
         let values = queries.as_ref().map(Vectors::values).transpose()?;
         let measured = eligible.search(py, options, |options| self.core.evaluate_with(values, k, options))?;
         py.import("nearhop._evaluation")?.getattr("Evaluation")?.call((), Some(as_dict(py, &measured)?.cast()?))
@@ -153,6 +255,6 @@ impl Searchable {
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        self.keys(py)?.call_method0("tolist")?.try_iter()
+        self.keys(py, None)?.call_method0("tolist")?.try_iter()
     }
 }

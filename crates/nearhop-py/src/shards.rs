@@ -10,6 +10,7 @@ use pyo3::types::PyDict;
 
 use crate::add::{self, reporter};
 use crate::arguments::{Count, thread_count};
+use crate::attributes::read_attributes;
 use crate::error::{exception, file_exception};
 use crate::index::Index;
 use crate::interrupt::watched;
@@ -59,13 +60,14 @@ impl ShardedIndex {
     /// `partition` is "hash" or "region". `settings` are those of `Index`, and the rest is as in `Index.add`.
     /// An index that is already in the folder is replaced only once the new one is whole.
     #[staticmethod]
-    #[pyo3(signature = (path, vectors, keys=None, *, shards, partition="hash", metric="cosine", threads=None,
+    #[pyo3(signature = (path, vectors, keys=None, *, shards, attributes=None, partition="hash", metric="cosine", threads=None,
         progress=None, **settings))]
     fn build<'py>(
         path: PathBuf,
         vectors: &Bound<'py, PyAny>,
         keys: Option<&Bound<'py, PyAny>>,
         shards: Count,
+        attributes: Option<&Bound<'py, PyAny>>,
         partition: &str,
         metric: &str,
         threads: Option<Count>,
@@ -85,9 +87,10 @@ impl ShardedIndex {
         let report = reporter(progress)?;
         let values = vectors.values()?;
         let keys = keys.map(read_keys).transpose()?.map(|(keys, _)| keys);
+        let attributes = attributes.map(|attributes| read_attributes(attributes, vectors.shape)).transpose()?;
         let built = watched(py, |watch| {
             Ok(ShardBuilder::new(&path, settings, shards, partition).and_then(|mut builder| {
-                builder.add(values, keys.as_deref())?;
+                builder.add_with_attributes(values, keys.as_deref(), attributes.as_ref())?;
                 builder.finish(threads, Some(&mut add::progress(watch, report.as_ref())))
             }))
         })?;

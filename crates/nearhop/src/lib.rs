@@ -24,6 +24,7 @@
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("nearhop needs a little-endian, 64-bit target");
 
+mod attributes;
 mod base;
 mod codes;
 mod disk;
@@ -31,6 +32,7 @@ mod filter;
 mod graph;
 mod hnsw;
 mod index;
+mod joins;
 mod memory;
 mod recall;
 mod search;
@@ -40,16 +42,24 @@ mod state;
 mod store;
 mod write;
 
+pub use attributes::{AttributeTable, Attributes, Value};
 pub use base::{Error, Key, Metric, Progress, Result, Settings, Storage};
-pub use filter::{Filter, KeySet};
+pub use filter::{Condition, Filter, KeySet};
 pub use index::{Add, Index, Stats};
+pub use joins::Pairs;
 pub use recall::Evaluation;
 pub use search::{Effort, Neighbours, Search};
 pub use shards::{Manifest, Partition, ShardBuilder, ShardedIndex};
 
+/// The types of dates and times in a [`Value`].
+pub use chrono;
+
 /// The largest sizes that an index takes.
 pub mod limits {
-    pub use crate::base::{MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS};
+    pub use crate::base::{
+        MAX_ATTRIBUTE_BYTES, MAX_COMPARISONS, MAX_DEPTH, MAX_DIM, MAX_EF, MAX_M, MAX_NAME_BYTES, MAX_NAMES,
+        MAX_OPERANDS, MAX_VALUE, MAX_VECTORS,
+    };
     pub use crate::shards::MAX_SHARDS;
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,12 @@ from nearhop.ray._tables import Source, as_dataset, matrix, named_column, overri
 _Group = list[Any]
 
 
+class _Columns(NamedTuple):
+    vector: str
+    key: str | None
+    attributes: list[str]
+
+
 def build(
     data: Source,
     path: str | os.PathLike[str],
@@ -28,6 +34,7 @@ def build(
     partition: str = "hash",
     column: str | None = None,
     key_column: str | None = None,
+    attributes: str | Iterable[str] = (),
     metric: str = "cosine",
     threads: int | None = None,
     **settings: Any,
@@ -35,7 +42,8 @@ def build(
     """Build a folder of shards from a Dataset or from Parquet files, and return its path.
 
     `column` defaults to the only column of lists of numbers. `key_column` defaults to one named id or key, and without
-    one, rows are numbered from 0. Of rows with one key the last wins. `settings` are those of `nearhop.Index`.
+    one, rows are numbered from 0. Of rows with one key the last wins. `attributes` names the columns to keep as
+    attributes, or is "all". `settings` are those of `nearhop.Index`.
 
     Each shard's task takes `threads` cores, so more threads mean fewer shards in a node's memory at once. An index that
     is already in the folder is replaced only once the new one is whole.
@@ -51,8 +59,8 @@ def build(
         raise ValueError(f"threads must be from 1 to {max(cores)}, the cores of the largest node, not {threads}")
 
     with closing(ShardDraft(folder)) as draft:
-        blocks, column, key_column = _read(as_dataset(data), column, key_column)
-        shapes = ray.get([_task(_shape).remote(block, column) for block in blocks])
+        blocks, columns = _read(as_dataset(data), column, key_column, attributes)
+        shapes = ray.get([_task(_shape).remote(block, columns.vector) for block in blocks])
         dims = [dim for rows, dim in shapes if rows]
         if not dims:
             raise ValueError("there are no vectors in the data")
@@ -61,7 +69,7 @@ def build(
         starts = accumulate((rows for rows, _ in shapes), initial=0)
         split = _task(_split_by_key, num_returns=shards + 1)
         inputs = [(block, start) for block, start, (rows, _) in zip(blocks, starts, shapes, strict=False) if rows]
-        groups = _regroup(split.remote(plan, block, column, key_column, start) for block, start in inputs)
+        groups = _regroup(split.remote(plan, block, columns, start) for block, start in inputs)
         del blocks, inputs  # Ray frees what nothing refers to.
         if partition == "region":
             plan = _task(_fit_regions, num_cpus=threads).remote(plan, groups, threads)
@@ -78,8 +86,8 @@ def _task(function: Callable[..., Any], **options: Any) -> Any:
     return ray.remote(function).options(**options)
 
 
-def _read(dataset: ray.data.Dataset, column: str | None, key_column: str | None) -> tuple[list[Any], str, str | None]:
-    """References to the dataset's blocks in order, and the two columns' names."""
+def _read(dataset: ray.data.Dataset, column: str | None, key_column: str | None, attributes: str | Iterable[str]) -> tuple[list[Any], _Columns]:
+    """References to the dataset's blocks in order, and what their columns are."""
     schema = dataset.schema()
     if schema is None or not schema.names:
         raise ValueError("there are no vectors in the data")
@@ -89,11 +97,15 @@ def _read(dataset: ray.data.Dataset, column: str | None, key_column: str | None)
         if len(found) > 1:
             raise ValueError(f"pass key_column= to say which of these columns holds the keys: {', '.join(found)}")
         key_column = next(iter(found), None)
-    dataset = dataset.select_columns([column, named_column(schema.names, key_column)] if key_column else [column])
+    used = [column, named_column(schema.names, key_column)] if key_column else [column]
+    if isinstance(attributes, str):
+        attributes = [name for name in schema.names if name not in used] if attributes == "all" else [attributes]
+    kept = [named_column(schema.names, name) for name in attributes]
+    dataset = dataset.select_columns(list(dict.fromkeys(used + kept)))
 
     # The order numbers the rows, settles repeated keys and makes the bytes reproducible.
     with overriding(dataset.context.execution_options, "preserve_order", True):
-        return dataset.to_arrow_refs(), column, key_column
+        return dataset.to_arrow_refs(), _Columns(column, key_column, kept)
 
 
 def _regroup(splits: Iterable[list[Any]]) -> list[_Group]:
@@ -117,10 +129,11 @@ def _shape(block: pa.Table, column: str) -> tuple[int, int]:
     return len(block), matrix(block.slice(0, 1), column).shape[-1] if len(block) else 0
 
 
-def _split_by_key(plan: ShardPlan, block: pa.Table, column: str, key_column: str | None, start: int) -> list[Any]:
-    keys = block[key_column].to_pylist() if key_column else np.arange(start, start + len(block))
+def _split_by_key(plan: ShardPlan, block: pa.Table, columns: _Columns, start: int) -> list[Any]:
+    keys = block[columns.key].to_pylist() if columns.key else np.arange(start, start + len(block))
     try:
-        return [*plan.split_by_key(matrix(block, column), keys), None]
+        attributes = block.select(columns.attributes) if columns.attributes else None
+        return [*plan.split_by_key(matrix(block, columns.vector), keys, attributes), None]
     except (ValueError, TypeError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"in the block that starts at row {start}, {error}") from None

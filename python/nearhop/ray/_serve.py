@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ import ray.data
 from numpy.typing import ArrayLike, NDArray
 
 from nearhop._arrays import as_float32
-from nearhop._native import Index, Manifest, answer_visit, is_one_per_query
+from nearhop._native import Index, Manifest, answer_visit, is_one_per_query, shard_attributes, shard_keys
 from nearhop.ray._cluster import cores_by_node, init, shared_folder
 from nearhop.ray._tables import Source, as_dataset, list_column, matrix, vector_column
 
@@ -24,9 +24,16 @@ _RETRIES = 10
 _Visit = tuple[int, str, NDArray[Any]]
 
 
-def _select(rows: NDArray[Any], queries: NDArray[np.float32], filters: Iterable[Any]) -> list[Any]:
-    """Return the queries of these rows, then their part of each filter."""
-    return [queries[rows], *([sets[row] for row in rows] if is_one_per_query(sets) else sets for sets in filters)]
+def _select(rows: NDArray[Any], filters: Sequence[Any]) -> list[Any]:
+    """Return these rows' part of `allow`, `deny` and `where`."""
+    allow, deny, where = filters
+    per_query = (is_one_per_query(allow), is_one_per_query(deny), isinstance(where, list | tuple))
+    return [[given[row] for row in rows] if each else given for given, each in zip(filters, per_query, strict=True)]
+
+
+def _key_list(keys: Any) -> list[Any]:
+    keys = keys.compressed() if isinstance(keys, np.ma.MaskedArray) else keys
+    return list(keys.tolist() if hasattr(keys, "tolist") else keys)
 
 
 class ShardHolder:
@@ -40,13 +47,29 @@ class ShardHolder:
         for number in set(numbers) - self._shards.keys():
             self._shards[number] = self._manifest.load_shard(self._folder, number, self._mmap)
 
-    def answer(self, visits: list[_Visit], k: int, queries: NDArray[np.float32], *filters: Any) -> list[Any]:
+    def answer(
+        self, visits: list[_Visit], k: int, queries: NDArray[np.float32], filters: Sequence[Any], group_by: str | None
+    ) -> list[Any]:
         self.load(shard for shard, _, _ in visits)
-        answers = []
-        for shard, effort, rows in visits:
-            own, allow, deny = _select(rows, queries, filters)
-            answers.append(answer_visit(self._shards[shard], own, k, effort, allow, deny))
-        return answers
+        return [
+            answer_visit(self._shards[shard], queries[rows], k, effort, _select(rows, filters), group_by)
+            for shard, effort, rows in visits
+        ]
+
+    def keys(self, numbers: Iterable[int], where: Any) -> list[NDArray[Any]]:
+        self.load(numbers)
+        return [shard_keys(self._shards[number], where) for number in numbers]
+
+    def count(self, numbers: Iterable[int], where: Any) -> int:
+        return sum(map(len, self.keys(numbers, where)))
+
+    def attributes(self, numbers: Iterable[int], keys: list[Any], names: Any) -> dict[Any, dict[str, Any]]:
+        self.load(numbers)
+        found: dict[Any, dict[str, Any]] = {}
+        for shard in map(self._shards.__getitem__, numbers):
+            held = [key for key in keys if key in shard]
+            found.update(zip(held, shard_attributes(shard, held, names), strict=True))
+        return found
 
 
 def serve(path: str | os.PathLike[str], *, actors: int | None = None, mmap: bool = False) -> "Server":
@@ -65,7 +88,7 @@ def serve(path: str | os.PathLike[str], *, actors: int | None = None, mmap: bool
     holder = holder.options(num_cpus=0, scheduling_strategy="SPREAD", max_restarts=-1, max_task_retries=_RETRIES)
     server = Server(manifest, [holder.remote(manifest, folder, mmap) for _ in range(count)])
     try:
-        ray.get([actor.load.remote(range(at, manifest.shards, count)) for at, actor in enumerate(server.actors)])
+        server._ask_all("load")
     except BaseException:
         server.close()
         raise
@@ -81,23 +104,57 @@ class Server:
         """Ray's handles. Shard `n` is in `actors[n % len(actors)]`."""
 
     def search(
-        self, queries: ArrayLike, k: int = 10, *, allow: Any = None, deny: Any = None, **effort: Any
+        self, queries: ArrayLike, k: int = 10, *, where: Any = None, allow: Any = None, deny: Any = None, group_by: str | None = None, **effort: Any
     ) -> tuple[NDArray[Any], NDArray[np.float32]]:
         """As `ShardedIndex.search`, with `ef`, `recall` or `exact` as `effort`.
 
         A call costs at least one round trip, so give it many queries.
         """
-        if not self.actors:
-            raise ValueError("the server is closed")
+        self._require_open()
         queries = as_float32(queries)
-        allow, deny = (list(keys) if isinstance(keys, Iterator) else keys for keys in (allow, deny))
+        filters = [list(given) if isinstance(given, Iterator) else given for given in (allow, deny, where)]
 
         def ask(visits: list[_Visit]) -> list[Any]:
-            return self._ask(visits, queries.reshape(-1, self._manifest.dim), k, allow, deny)
+            return self._ask(visits, queries.reshape(-1, self._manifest.dim), k, filters, group_by)
 
-        return self._manifest.scatter(ask, queries, k, allow, deny, **effort)
+        return self._manifest.scatter(ask, queries, k, filters, group_by, **effort)
 
-    def _ask(self, visits: list[_Visit], queries: NDArray[np.float32], k: int, *filters: Any) -> list[Any]:
+    def attributes(self, keys: Any, names: Any = None) -> Any:
+        """As `ShardedIndex.attributes`."""
+        names = list(names) if isinstance(names, Iterator) else names
+        self._manifest.check(None, names)
+        is_one, has_rows = isinstance(keys, str) or not isinstance(keys, Iterable), is_one_per_query(keys)
+        rows = [_key_list(row) for row in (keys if has_rows else [[keys] if is_one else keys])]
+        wanted = list({key for row in rows for key in row})
+        found = {key: own for part in self._ask_all("attributes", wanted, names) for key, own in part.items()}
+        answers = [[dict(found[key]) for key in row] for row in rows]
+        return answers if has_rows else answers[0][0] if is_one else answers[0]
+
+    def keys(self, where: Any = None) -> NDArray[Any]:
+        """As `ShardedIndex.keys`."""
+        self._manifest.check(where, None)
+        parts = [keys for part in self._ask_all("keys", where) for keys in part if len(keys)]
+        return np.sort(np.concatenate(parts)) if parts else np.empty(0, np.uint64)
+
+    def count(self, where: Any = None) -> int:
+        """As `ShardedIndex.count`."""
+        self._manifest.check(where, None)
+        return sum(self._ask_all("count", where))
+
+    def _require_open(self) -> None:
+        if not self.actors:
+            raise ValueError("the server is closed")
+
+    def _ask_all(self, method: str, *arguments: Any) -> list[Any]:
+        """Call a method of every actor, with the numbers of its shards first."""
+        self._require_open()
+        numbers = range(self._manifest.shards)
+        step = len(self.actors)
+        return ray.get([getattr(actor, method).remote(numbers[at::step], *arguments) for at, actor in enumerate(self.actors)])
+
+    def _ask(
+        self, visits: list[_Visit], queries: NDArray[np.float32], k: int, filters: Sequence[Any], group_by: str | None
+    ) -> list[Any]:
         """Send each actor its visits, with only the queries that they need."""
         by_actor: dict[int, list[_Visit]] = defaultdict(list)
         for visit in visits:
@@ -106,7 +163,7 @@ class Server:
         for actor, own in by_actor.items():
             needed = np.unique(np.concatenate([rows for _, _, rows in own]))
             renumbered = [(shard, how, np.searchsorted(needed, rows)) for shard, how, rows in own]
-            calls.append(self.actors[actor].answer.remote(renumbered, k, *_select(needed, queries, filters)))
+            calls.append(self.actors[actor].answer.remote(renumbered, k, queries[needed], _select(needed, filters), group_by))
         answers = dict(zip(by_actor, map(iter, ray.get(calls)), strict=True))
         return [next(answers[shard % len(self.actors)]) for shard, _, _ in visits]
 

@@ -65,7 +65,8 @@ impl Search {
         let listed = listed.transpose()?.map(KeySet::from_iter);
         let filter =
             listed.as_ref().map(|keys| if self.allow.is_some() { Filter::Allow(keys) } else { Filter::Deny(keys) });
-        let options = nearhop::Search { effort: self.effort(), filter, threads: self.threads.count(), stop: None };
+        let options =
+            nearhop::Search { effort: self.effort(), filter, threads: self.threads.count(), ..Default::default() };
 
         let k = self.k.get();
         let chunk_rows = CHUNK.div_ceil(k.min(index.len()).max(index.dim()));

@@ -16,7 +16,7 @@ pub use error::{Error, Result};
 pub(crate) use error::{require, verify};
 pub use form::{Form, inversion, unit_scale};
 pub use key::Key;
-pub use limits::{MAX_DIM, MAX_EF, MAX_M, MAX_VALUE, MAX_VECTORS};
+pub use limits::*;
 pub use mutex::lock;
 pub use settings::{Design, Metric, Rule, Settings, Storage, validate_recall};
 #[cfg(test)]

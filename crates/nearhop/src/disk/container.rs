@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Result, require_memory, verify};
-use crate::memory::Rows;
+use crate::memory::{BLOCK, Rows};
 
 const MAGIC: [u8; 8] = *b"NEARHOP\n";
-const VERSION: u32 = 1;
+/// The newest that this release reads. A file has the oldest version that can hold it.
+const VERSION: u32 = 2;
 /// The header's size, and what every section is padded to, so that a mapped table starts on a cache line.
 const ALIGNMENT: usize = 64;
 /// The manifest's length and checksum, then the magic again.
@@ -38,10 +39,10 @@ pub struct Section {
     crc32: u32,
 }
 
-fn header() -> [u8; ALIGNMENT] {
+fn header(version: u32) -> [u8; ALIGNMENT] {
     let mut header = [0; ALIGNMENT];
     header[..8].copy_from_slice(&MAGIC);
-    header[8..12].copy_from_slice(&VERSION.to_le_bytes());
+    header[8..12].copy_from_slice(&version.to_le_bytes());
     header
 }
 
@@ -75,8 +76,8 @@ pub struct SectionWriter<W: Write> {
 }
 
 impl<W: Write> SectionWriter<W> {
-    pub fn new(mut out: W) -> io::Result<Self> {
-        out.write_all(&header())?;
+    pub fn new(mut out: W, version: u32) -> io::Result<Self> {
+        out.write_all(&header(version))?;
         let checksummed = Checksummed { out, position: ALIGNMENT as u64, crc: Hasher::new() };
         Ok(Self { out: BufWriter::with_capacity(CHUNK, checksummed), sections: Vec::new() })
     }
@@ -96,12 +97,50 @@ impl<W: Write> SectionWriter<W> {
         Ok(())
     }
 
+    /// Writes a section that can be mapped, and another with a checksum for each block of it.
+    pub fn mappable_section<'a>(
+        &mut self,
+        name: &str,
+        checksums: &str,
+        parts: impl Iterator<Item = &'a [u8]>,
+    ) -> io::Result<()> {
+        let mut blocks = BlockChecksums::default();
+        self.section(name, parts.inspect(|part| blocks.update(part)))?;
+        self.section(checksums, [blocks.finish()])
+    }
+
     pub fn finish(mut self, index: impl Serialize) -> io::Result<()> {
         let manifest = serde_json::to_vec(&Manifest { index, sections: self.sections })?;
         let len = (manifest.len() as u32).to_le_bytes();
         let crc = crc32fast::hash(&manifest).to_le_bytes();
         self.out.write_all(&[&manifest[..], &len, &crc, &MAGIC].concat())?;
         self.out.flush()
+    }
+}
+
+/// A checksum for each block of a stream, by which a mapped file is verified as it is read.
+#[derive(Default)]
+struct BlockChecksums {
+    done: Vec<u32>,
+    current: Hasher,
+    filled: usize,
+}
+
+impl BlockChecksums {
+    fn update(&mut self, mut bytes: &[u8]) {
+        while let Some((last, rest)) = bytes.split_at_checked(BLOCK - self.filled) {
+            self.current.update(last);
+            self.done.push(std::mem::take(&mut self.current).finalize());
+            bytes = rest;
+            self.filled = 0;
+        }
+        self.current.update(bytes);
+        self.filled += bytes.len();
+    }
+
+    fn finish(mut self) -> Vec<u32> {
+        self.done.extend((self.filled > 0).then(|| self.current.finalize()));
+        self.done
     }
 }
 
@@ -130,7 +169,7 @@ impl<R: Read + Seek> SectionReader<R> {
                 "the index has format version {version}, and this release reads up to {VERSION}"
             )));
         }
-        verify!(start == header(), "its header is wrong");
+        verify!(version > 0 && start == header(version), "its header is wrong");
 
         let mut footer = [0u32; FOOTER / 4];
         let end = len - FOOTER as u64;
@@ -162,10 +201,22 @@ impl<R: Read + Seek> SectionReader<R> {
         Ok((Self { source, sections }, index))
     }
 
+    fn position(&self, name: &str) -> Result<usize> {
+        let at = self.sections.iter().position(|section| section.name == name);
+        at.ok_or_else(|| Error::corrupt(format!("its section {name} is missing")))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.position(name).is_ok()
+    }
+
+    pub fn bytes_of(&self, name: &str) -> Result<usize> {
+        self.position(name).map(|at| self.sections[at].bytes as usize)
+    }
+
     /// The first unread section of this name, which must hold whole items of `item_bytes`, `count` of them if given.
     pub fn take(&mut self, name: &str, item_bytes: usize, count: Option<usize>) -> Result<Section> {
-        let at = self.sections.iter().position(|section| section.name == name);
-        let section = self.sections.remove(at.ok_or_else(|| Error::corrupt(format!("its section {name} is missing")))?);
+        let section = self.sections.remove(self.position(name)?);
         let items = section.bytes / item_bytes as u64;
         let fits = section.bytes.is_multiple_of(item_bytes as u64) && count.is_none_or(|count| items == count as u64);
         verify!(fits && usize::try_from(section.bytes).is_ok(), "its section {name} has the wrong size");

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 
+use super::attributes::read_attributes;
 use super::container::SectionReader;
 use super::format::{Description, SavedShape};
 use crate::base::{
@@ -18,7 +19,7 @@ use crate::store::{Format, Keys, Vectors};
 /// Counts below this can be added up without overflow.
 const MOST_COUNT: u64 = 1 << 56;
 
-/// With `map`, the vectors are left in that file.
+/// With `map`, the vectors and the long attributes are left in that file.
 pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<Contents> {
     let (mut file, description) = SectionReader::open::<Description>(source)?;
     let Description { settings, m, nodes, narrow, root, outliers, upper_layers, codes, calibration, history, metadata } =
@@ -41,8 +42,9 @@ pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<Conten
     let codes = codes.map(|SavedShape(shape)| read_codes(&mut file, &settings, shape, nodes)).transpose()?;
     let tuning = file.list("tuning_queries", None)?;
     settings.metric.check_rows(&tuning, settings.dim).map_err(Error::corrupt)?;
+    let attributes = read_attributes(&mut file, &keys, map)?;
     file.finish()?;
-    Ok(Contents { settings, graph, vectors, codes, keys, calibration, tuning, history, metadata })
+    Ok(Contents { settings, graph, vectors, codes, keys, attributes, calibration, tuning, history, metadata })
 }
 
 fn read_vectors(

@@ -1,5 +1,6 @@
 //! The saved index: one versioned, checksummed file. `docs/index-format.md` describes it.
 
+mod attributes;
 mod container;
 mod format;
 mod load;

@@ -2,25 +2,20 @@
 
 use std::io::{self, Write};
 
-use crc32fast::Hasher;
-
+use super::attributes::write_attributes;
 use super::container::SectionWriter;
 use super::format::{Description, SavedShape};
 use crate::base::Key;
 use crate::graph::Numbering;
-use crate::memory::BLOCK;
 use crate::state::Contents;
 
 /// The contents must have no removed node left in their graph.
 pub fn write_index(contents: &Contents, numbering: &Numbering, out: impl Write) -> io::Result<()> {
     let Contents { graph, keys, .. } = contents;
-    let mut file = SectionWriter::new(out)?;
+    let mut file = SectionWriter::new(out, if contents.attributes.schema().is_empty() { 1 } else { 2 })?;
     let nodes = || numbering.old.iter().copied();
 
-    let mut checksums = BlockChecksums::default();
-    file.section("vectors", nodes().map(|node| contents.vectors.row(node)).inspect(|row| checksums.update(row)))?;
-    file.section("vector_checksums", [checksums.finish()])?;
-
+    file.mappable_section("vectors", "vector_checksums", nodes().map(|node| contents.vectors.row(node)))?;
     file.section("links", nodes().map(|node| numbering.of_all(graph.row(node, 0))))?;
     for layer in &graph.upper {
         file.section("layer_nodes", layer.nodes.iter().map(|&node| [numbering.of(node)]))?;
@@ -29,12 +24,9 @@ pub fn write_index(contents: &Contents, numbering: &Numbering, out: impl Write) 
     file.section("parents", numbering.parents(&graph.tree).map(|parent| [parent]))?;
     file.section("tight", graph.dense.iter().map(|node| [numbering.of(node)]))?;
 
-    // Each node's first key, then the keys of copies.
-    let copies = || {
-        nodes().filter(|&node| keys.is_shared(node)).flat_map(|node| keys.of(node).skip(1).map(move |key| (key, node)))
-    };
-    let all = || nodes().filter_map(|node| keys.of(node).next()).chain(copies().map(|(key, _)| key));
-    file.section("copies", copies().map(|(_, node)| [numbering.of(node)]))?;
+    let all = || keys.addresses().map(|address| keys.key_at(address));
+    let copies = keys.addresses().skip(numbering.old.len());
+    file.section("copies", copies.map(|address| [numbering.of(keys.node_at(address))]))?;
     file.section("keys", all().map(|key| [key.as_int().unwrap_or_else(|| key.as_text().map_or(0, str::len) as u64)]))?;
     file.section("key_text", all().filter_map(Key::as_text).map(str::as_bytes))?;
 
@@ -45,6 +37,7 @@ pub fn write_index(contents: &Contents, numbering: &Numbering, out: impl Write) 
         file.section("codes", nodes().map(|node| codes.rows.row(node)))?;
     }
     file.section("tuning_queries", [&contents.tuning])?;
+    write_attributes(&mut file, &contents.attributes, keys)?;
 
     file.finish(Description {
         settings: contents.settings.clone(),
@@ -59,30 +52,4 @@ pub fn write_index(contents: &Contents, numbering: &Numbering, out: impl Write) 
         history: contents.history.into(),
         metadata: contents.metadata.clone(),
     })
-}
-
-/// A checksum for each block of a stream, by which a mapped file is verified as it is read.
-#[derive(Default)]
-struct BlockChecksums {
-    done: Vec<u32>,
-    current: Hasher,
-    filled: usize,
-}
-
-impl BlockChecksums {
-    fn update(&mut self, mut bytes: &[u8]) {
-        while let Some((last, rest)) = bytes.split_at_checked(BLOCK - self.filled) {
-            self.current.update(last);
-            self.done.push(std::mem::take(&mut self.current).finalize());
-            bytes = rest;
-            self.filled = 0;
-        }
-        self.current.update(bytes);
-        self.filled += bytes.len();
-    }
-
-    fn finish(mut self) -> Vec<u32> {
-        self.done.extend((self.filled > 0).then(|| self.current.finalize()));
-        self.done
-    }
 }

@@ -4,10 +4,11 @@ use rand::seq::SliceRandom;
 
 use super::handle::Index;
 use super::writer::{Writer, if_memory_allows};
+use crate::attributes::AttributeTable;
 use crate::base::{Key, MAX_VECTORS, Progress, Result, Workers, require, require_memory};
 use crate::graph::Extent;
 use crate::state::{Change, Purpose};
-use crate::write::{self, Incoming, ROUND_ROWS, check_keys, latest_rows};
+use crate::write::{self, Incoming, ROUND_ROWS, check_attributes, check_keys, latest_rows};
 
 /// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
 const MOST_WAVE_ROWS: usize = 1 << 20;
@@ -17,6 +18,8 @@ const MOST_WAVE_ROWS: usize = 1 << 20;
 pub struct Add<'a> {
     /// A key for each row. `None` counts on from the largest integer key so far, or from 0.
     pub keys: Option<&'a [Key]>,
+    /// A row of attributes for each. A key that is replaced loses those that it had.
+    pub attributes: Option<&'a AttributeTable>,
     /// `None` uses all cores where that pays. The result does not depend on it.
     pub threads: Option<usize>,
     /// Called often, on the calling thread, with the rows done and the rows in the call. `Break` stops the call with
@@ -52,6 +55,7 @@ impl Index {
     /// ```
     pub fn add_with(&self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
         let count = self.metric.check_rows(vectors, self.dim)?;
+        check_attributes(options.attributes, count)?;
         let mut writer = Writer::new(self, Workers::new(options.threads)?.reporting(options.progress, count))?;
         let rules = writer.state().history.key_rules;
         require_memory(count * (size_of::<Key>() + size_of::<usize>()))?;
@@ -61,16 +65,30 @@ impl Index {
         };
         require!(self.len() + rows.len() <= MAX_VECTORS, "an index holds at most {MAX_VECTORS} vectors");
         if count > 0 {
-            let outcome = writer.add(Incoming { vectors, dim: self.dim, rows: &[] }, &keys, rows);
+            let outcome = writer.add(
+                Incoming { vectors, dim: self.dim, rows: &[] },
+                Labels { keys: &keys, attributes: options.attributes },
+                rows,
+            );
             outcome.map_err(|error| error.with_added(|_| writer.workers.done()))?;
         }
         Ok(keys)
     }
 }
 
+/// What a call has for each row beside its vector.
+#[derive(Clone, Copy)]
+struct Labels<'a> {
+    keys: &'a [Key],
+    attributes: Option<&'a AttributeTable>,
+}
+
 impl Writer<'_, '_> {
     /// Adds these `rows` of a `call`.
-    fn add(&mut self, call: Incoming, keys: &[Key], mut rows: Vec<usize>) -> Result<()> {
+    fn add(&mut self, call: Incoming, labels: Labels, mut rows: Vec<usize>) -> Result<()> {
+        if let Some(table) = labels.attributes {
+            self.change(|state, _| write::declare(state, table))?;
+        }
         self.change(|state, _| write::own_vectors(state, call.vectors))?;
         self.change(|state, workers| write::refit(state, Incoming { rows: &rows, ..call }, workers))?;
         self.change(|state, workers| write::make_room(state, rows.len(), workers))?;
@@ -81,17 +99,17 @@ impl Writer<'_, '_> {
         while !rest.is_empty() {
             let size = self.state().nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
             let (wave, later) = rest.split_at(size.min(rest.len()));
-            self.add_wave(Incoming { rows: wave, ..call }, keys)?;
+            self.add_wave(Incoming { rows: wave, ..call }, labels)?;
             rest = later;
         }
         if_memory_allows(self.change(|state, workers| write::refit(state, Incoming::default(), workers)))?;
         self.finish()?;
-        self.workers.advance(keys.len() - rows.len());
+        self.workers.advance(labels.keys.len() - rows.len());
         // The work is done, so it is too late to stop it.
         self.workers.report().or(Ok(()))
     }
 
-    fn add_wave(&mut self, wave: Incoming, keys: &[Key]) -> Result<()> {
+    fn add_wave(&mut self, wave: Incoming, labels: Labels) -> Result<()> {
         if self.state().has_outgrown_calibration() {
             if_memory_allows(self.calibrate(None, true))?;
         }
@@ -101,17 +119,19 @@ impl Writer<'_, '_> {
         while !rest.is_empty() {
             self.workers.report()?;
             let (round, later) = rest.split_at(write::round_size(&self.state()).min(rest.len()));
-            self.add_round(Incoming { rows: round, ..wave }, keys)?;
+            self.add_round(Incoming { rows: round, ..wave }, labels)?;
             rest = later;
         }
         Ok(())
     }
 
-    fn add_round(&mut self, round: Incoming, keys: &[Key]) -> Result<()> {
+    fn add_round(&mut self, round: Incoming, labels: Labels) -> Result<()> {
         let staged = write::stage(&self.state(), round, &self.workers)?;
         self.change(|_, _| Ok(Change::Stage(&staged)))?;
-        let keys = round.rows.iter().map(|&row| keys[row].clone()).collect();
-        self.change(|state, workers| write::link(state, &staged, keys, workers))?;
+        let keys = round.rows.iter().map(|&row| labels.keys[row].clone()).collect();
+        let records =
+            labels.attributes.map_or(Ok(Vec::new()), |table| write::records(&self.state(), table, round.rows))?;
+        self.change(|state, workers| write::link(state, &staged, keys, records, workers))?;
         self.workers.advance(round.rows.len());
         if_memory_allows(self.sweep(Extent::Owed))
     }

@@ -45,9 +45,9 @@ impl Index {
         read_index(&File::open(path)?, None).map(Index::from_contents)
     }
 
-    /// Opens a saved index with its vectors left on disk, each block verified as it is first read.
+    /// Opens a saved index with its vectors and long attributes left on disk, each block verified as it is first read.
     ///
-    /// The first `add` or `remove` brings them into memory. Saving over the file is safe, but no other program may
+    /// The first `add` or `remove` brings the vectors into memory. Saving over the file is safe, but no other program may
     /// change or shorten it in place while the index is open.
     pub fn load_mapped(path: impl AsRef<Path>) -> Result<Index> {
         let file = File::open(path)?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::lock::Shared;
+use crate::attributes::Records;
 use crate::base::{Error, Key, Metric, Result, Settings, require, require_memory};
 use crate::recall::Auditor;
 use crate::simd::instruction_set;
@@ -57,9 +58,11 @@ impl Index {
     /// Verifies all of a mapped file.
     pub(crate) fn check_mapped(&self) -> Result<()> {
         self.read_all(|state| {
-            let Some(mapped) = &state.vectors.mapped else { return Ok(()) };
-            mapped.read(0..mapped.unverified().len());
-            mapped.intact()
+            let attributes = state.attributes.records().into_iter().filter_map(Records::mapped);
+            attributes.chain(&state.vectors.mapped).try_for_each(|mapped| {
+                mapped.read(0..mapped.unverified().len());
+                mapped.intact()
+            })
         })
     }
 

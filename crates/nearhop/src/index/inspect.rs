@@ -44,7 +44,7 @@ impl Index {
                 state.vectors.intact()?;
                 verify!(finite, "a stored vector is not finite");
             }
-            Ok(())
+            state.keys.addresses().try_for_each(|address| state.attributes.read(address, None).map(drop))
         })
     }
 

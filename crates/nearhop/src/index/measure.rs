@@ -47,7 +47,8 @@ impl Index {
             Some(queries) => TestQueries::given(queries)?,
             None => self.stored_queries(STORED_QUERIES)?,
         };
-        self.call(options, |options| recall::evaluate(self, &self.settings(), self.len(), &tests, k, options))
+        let len = self.checked_len(options)?;
+        self.call(options, |options| recall::evaluate(self, &self.settings(), len, &tests, k, options))
     }
 
     pub(crate) fn stored_queries(&self, most: usize) -> Result<TestQueries> {

@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 
 use super::add::Add;
 use super::handle::Index;
+use crate::attributes::AttributeTable;
 use crate::base::{Key, Progress, Result, require, require_memory};
 use crate::state::Purpose;
 
@@ -13,7 +14,7 @@ use crate::state::Purpose;
 const PART_VALUES: usize = 1 << 24;
 
 impl Index {
-    /// Adds every vector of `other` under its key, replacing any that this index has under the same key.
+    /// Adds every vector of `other` with its key and attributes, replacing any that this index has under the same key.
     pub fn merge(&self, other: &Index) -> Result<()> {
         self.merge_with(other, &mut |_, _| ControlFlow::Continue(()))
     }
@@ -36,27 +37,35 @@ impl Index {
         let rules = self.shared.read().history.key_rules;
         rules.check_kind(&keys)?;
         other.check_mapped()?;
+        self.schema().extend(&other.schema())?;
         let mut random = self.shared.read().random(Purpose::Order);
         keys.shuffle(&mut random);
         let total = keys.len();
         let rows = PART_VALUES / self.dim;
         for (part, before) in keys.chunks(rows).zip((0..).step_by(rows)) {
             let progress = &mut |done, _| progress(before + done, total);
-            let added = other.rows_of(part).and_then(|(keys, vectors)| {
-                self.add_with(&vectors, Add { keys: Some(&keys), threads: None, progress: Some(progress) })
+            let added = other.rows_of(part).and_then(|(keys, vectors, attributes)| {
+                self.add_with(
+                    &vectors,
+                    Add { keys: Some(&keys), attributes: Some(&attributes), threads: None, progress: Some(progress) },
+                )
             });
             added.map_err(|error| error.with_added(|added| before + added))?;
         }
         Ok(())
     }
 
-    /// Those of `keys` that it still holds, and their vectors.
-    fn rows_of(&self, keys: &[Key]) -> Result<(Vec<Key>, Vec<f32>)> {
+    /// Those of `keys` that it still holds, with their vectors and attributes.
+    fn rows_of(&self, keys: &[Key]) -> Result<(Vec<Key>, Vec<f32>, AttributeTable)> {
         require_memory(keys.len() * 2 * (size_of::<Key>() + size_of::<u32>()))?;
         self.read_rows(keys.len(), |state| {
             let (keys, nodes): (Vec<Key>, Vec<u32>) =
                 keys.iter().filter_map(|key| Some((key.clone(), state.keys.node(key)?))).unzip();
-            Ok((keys, state.vectors.read(&nodes)?))
+            let mut table = AttributeTable::default();
+            for address in keys.iter().filter_map(|key| state.keys.address(key)) {
+                table.push(state.attributes.read(address, None)?)?;
+            }
+            Ok((keys, state.vectors.read(&nodes)?, table))
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The public index, and all locking between threads.
 
 mod add;
+mod attributes;
 mod callers;
 mod files;
 mod gate;
@@ -17,6 +18,7 @@ mod stats;
 mod writer;
 
 pub use add::Add;
+pub use attributes::check_names;
 pub use handle::Index;
 pub use inspect::{Topology, TopologyNode};
 pub use stats::{CodeStats, LayerStats, Memory, Stats, StorageLoss};

@@ -2,7 +2,8 @@
 
 use super::handle::Index;
 use super::writer::{Writer, if_memory_allows};
-use crate::base::{Key, Result, Workers};
+use crate::base::{Key, Result, Workers, require};
+use crate::filter::Filter;
 use crate::graph::Extent;
 use crate::state::Change;
 use crate::write;
@@ -25,6 +26,22 @@ impl Index {
             writer.remove(keys)?;
         }
         Ok(before - self.len())
+    }
+
+    /// Removes the keys that pass the filter, and returns how many there were.
+    ///
+    /// An empty condition, which any key would pass, is an error.
+    pub fn remove_where(&self, filter: Filter) -> Result<usize> {
+        require!(
+            !filter.is_vacuous(),
+            "the condition is empty, so it would remove everything; for that, pass the keys"
+        );
+        let mut writer = Writer::new(self, Workers::new(None)?)?;
+        let keys = self.keys_where(filter)?;
+        if !keys.is_empty() {
+            writer.remove(&keys)?;
+        }
+        Ok(keys.len())
     }
 }
 

@@ -2,9 +2,12 @@
 
 use super::callers::is_in_callback;
 use super::handle::Index;
-use crate::base::Result;
+use crate::base::{Key, Result, Settings};
+use crate::filter::Filter;
+use crate::joins::{self, Distinct, Joinable, Pairs};
 use crate::recall::Auditor;
 use crate::search::{Batch, Neighbours, Search, within_radius};
+use crate::state::State;
 
 impl Index {
     /// The `k` nearest vectors to each row of `queries`, at the index's recall target.
@@ -38,14 +41,44 @@ impl Index {
     }
 
     fn search_under(&self, auditor: &Auditor, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
-        let batch = Batch::new(queries, k, options, (self.dim, self.metric), self.len())?;
+        let batch = Batch::new(queries, k, options, (self.dim, self.metric), self.checked_len(options)?)?;
         let effort = options.effort.or(self.recall);
         self.call(options, |options| options.run(|workers| auditor.search(self, batch, effort, workers)))
     }
 
-    /// Every vector at most `radius` from one `query`, as a single row.
-    pub fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
-        within_radius(query, self.dim, radius, |k| self.search_with(query, k, options))
+    /// For each row of `queries`, every vector that is at most `radius` from it.
+    pub fn search_radius(&self, queries: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
+        within_radius(queries, self.dim, radius, options, |queries, k, options| self.search_with(queries, k, options))
+    }
+
+    /// The `k` nearest others to each of these stored keys.
+    pub fn similar(&self, keys: &[Key], k: usize, options: &Search) -> Result<Neighbours> {
+        joins::similar(self, keys, k, options)
+    }
+
+    /// Every pair of eligible keys that are at most `radius` apart, once.
+    ///
+    /// Each key's neighbours are searched for with the effort of `options`, and a pair is missed only if both of its keys
+    /// miss the other. Writes wait until it is done; searches do not.
+    pub fn pairs(&self, radius: f32, options: &Search) -> Result<Pairs> {
+        self.read_at_length(options, |_, options| joins::pairs(self, radius, options))
+    }
+
+    /// The groups of keys that chains of such [`pairs`](Self::pairs) join, each in order, and in order of their first.
+    pub fn duplicates(&self, radius: f32, options: &Search) -> Result<Vec<Vec<Key>>> {
+        self.read_at_length(options, |_, options| joins::duplicates(self, radius, options))
+    }
+
+    /// The number of keys, once the names in `options` have been checked.
+    pub(super) fn checked_len(&self, options: &Search) -> Result<usize> {
+        let state = self.shared.read();
+        options.check_names(state.schema()).map(|()| state.keys.len())
+    }
+
+    /// Runs many searches of one state.
+    pub(super) fn read_at_length<R>(&self, options: &Search, read: impl FnOnce(&State, &Search) -> R) -> R {
+        // They must not give way to a writer that is waiting for this read.
+        self.call(options, |options| self.shared.read_at_cost(|_| f64::MAX, |state, _| read(state, options)))
     }
 
     /// Runs a search whose options may have callbacks.
@@ -54,5 +87,24 @@ impl Index {
         let threads = if options.filter.is_some() && is_in_callback() { Some(1) } else { options.threads };
         let _entered = self.shared.enter();
         search(&Search { threads, ..*options })
+    }
+}
+
+impl Joinable for Index {
+    fn settings(&self) -> Settings {
+        self.settings()
+    }
+
+    fn get(&self, keys: &[Key]) -> Result<Vec<f32>> {
+        self.get(keys)
+    }
+
+    fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
+        self.search_with(queries, k, options)
+    }
+
+    fn distinct(&self, filter: Option<Filter>) -> Result<Distinct> {
+        filter.map_or(Ok(()), |filter| filter.check(self.shared.read().schema()))?;
+        self.select(filter, |_, selection| Distinct::new(selection))
     }
 }

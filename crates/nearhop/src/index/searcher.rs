@@ -3,8 +3,10 @@
 use super::handle::Index;
 use super::lock::LONG;
 use crate::base::{Result, Workers};
-use crate::filter::{Filter, Selection};
-use crate::search::{Batch, Depth, Found, Planner, Searcher, Work, answer_by_scan, answer_from_graph};
+use crate::filter::{Outlook, Selection};
+use crate::search::{
+    Batch, Depth, Found, Planner, Row, Searcher, Work, answer_by_scan, answer_from_graph, nearest_groups, with_groups,
+};
 use crate::state::State;
 
 /// The queries that are projected together and answered under one hold of the lock.
@@ -13,8 +15,6 @@ const PART: usize = 32;
 const LEAST_PLACES: usize = 512;
 /// A search that costs more than this, in the planner's nanoseconds, holds up its caller for long.
 const SLOW: f64 = 500_000.0;
-/// Finding a filter's key in the index, in the same units.
-const LOCATING: f64 = 100.0;
 
 impl Index {
     /// Reads for so many `rows` of a batch with one filter, each at the cost that `each` gives.
@@ -26,11 +26,9 @@ impl Index {
         read: impl FnOnce(&State, bool) -> R,
     ) -> R {
         let cost = |state: &State| {
-            let filtering = match batch.filter {
-                Some(Filter::Predicate(_)) => LONG,
-                filter => filter.map_or(0.0, |filter| LOCATING * filter.keys_to_locate(state) as f64),
-            };
-            filtering + rows as f64 * each(Planner::rough(state, batch))
+            let Outlook { cost, share, runs_callback } =
+                batch.filter.map_or(Outlook::UNFILTERED, |filter| filter.outlook(state));
+            cost + if runs_callback { LONG } else { 0.0 } + rows as f64 * each(Planner::rough(state, batch, share))
         };
         self.shared.read_at_cost(cost, read)
     }
@@ -77,6 +75,10 @@ impl Searcher for Index {
         workers: &Workers,
         work: &mut Work,
     ) -> Result<Vec<Found>> {
+        if let Some(name) = batch.group_by {
+            let groups_of = |row: Row| self.read_rows(row.len(), |state| with_groups(state, name, row));
+            return nearest_groups(self, batch, rows, depth, workers, work, groups_of);
+        }
         if !batch.has_filter_per_query() {
             return self.find_alike(batch, rows, depth, workers, work);
         }

@@ -1,5 +1,7 @@
 //! The figures that describe an index.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::base::{Metric, Settings, Storage};
@@ -49,6 +51,8 @@ pub struct Stats {
     pub codes: Option<CodeStats>,
     /// `None` for float32 storage, which loses nothing.
     pub storage_loss: Option<StorageLoss>,
+    /// Each name that an attribute has had, with what its values have been.
+    pub attributes: BTreeMap<String, Vec<&'static str>>,
     /// Bytes by part.
     pub memory: Memory,
     /// Recall against a fixed `ef`, as last calibrated.
@@ -107,15 +111,17 @@ pub struct Memory {
     pub links: usize,
     /// The keys, both ways.
     pub keys: usize,
+    /// The attributes that are not mapped, and the indexes of those that have been filtered on.
+    pub attributes: usize,
 }
 
 impl Memory {
     /// All the parts.
     pub fn total(&self) -> usize {
-        [self.vectors, self.codes, self.links, self.keys].into_iter().fold(0, usize::saturating_add)
+        [self.vectors, self.codes, self.links, self.keys, self.attributes].into_iter().fold(0, usize::saturating_add)
     }
 
-    /// The memory of a loaded index of `n` vectors with integer keys, with this `m` and size of code.
+    /// The memory of a loaded index of `n` vectors with integer keys and no attributes, with this `m` and size of code.
     /// `narrow` is for values that are all whole numbers from 0 to 255.
     pub fn estimate(settings: &Settings, n: usize, m: usize, code_bytes: usize, narrow: bool) -> Memory {
         Memory {
@@ -123,6 +129,7 @@ impl Memory {
             codes: n.saturating_add(2 * settings.dim).saturating_mul(code_bytes),
             links: Graph::expected_bytes(n, m.max(2)),
             keys: Keys::expected_bytes(n),
+            attributes: 0,
         }
     }
 }
@@ -169,10 +176,12 @@ impl Stats {
                 relative_error: (history.relative_loss / history.added.max(1) as f64).sqrt(),
                 recall: state.calibration.storage_recall,
             }),
+            attributes: state.attributes.schema().describe(),
             memory: Memory {
                 vectors: state.vectors.rows.bytes(),
                 links: graph.bytes(),
                 keys: state.keys.bytes(),
+                attributes: state.attributes.bytes(),
                 ..Memory::estimate(settings, graph.slots(), graph.m(), code_bytes, state.vectors.format.narrow)
             },
             curves: state.calibration.curves.clone(),

@@ -60,6 +60,7 @@ impl<'a, 'p> Writer<'a, 'p> {
         if write::is_sparse(&self.state()) {
             if_memory_allows(self.compact())?;
         }
+        if_memory_allows(self.change(|state, _| write::collect_garbage(state)))?;
         if self.state().keys.capacity() + LEAST_FREED_KEYS < self.key_capacity {
             return_free_pages();
         }

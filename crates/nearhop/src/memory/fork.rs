@@ -67,7 +67,7 @@ impl Drop for Borrow {
 }
 
 /// Runs `change` with no fork in the middle of it. It must be short, and wait for no other thread.
-pub(super) fn delay_forks<R>(change: impl FnOnce() -> R) -> R {
+pub fn delay_forks<R>(change: impl FnOnce() -> R) -> R {
     struct Delay;
     impl Drop for Delay {
         fn drop(&mut self) {

@@ -48,7 +48,7 @@ impl Mapped {
     /// Fails once any read has met a damaged block.
     pub fn intact(&self) -> Result<()> {
         match self.damaged.load(Relaxed) {
-            true => Err(Error::corrupt("the vectors in the mapped file do not match their checksums")),
+            true => Err(Error::corrupt("the mapped file does not match its checksums")),
             false => Ok(()),
         }
     }

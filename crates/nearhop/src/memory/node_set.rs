@@ -36,6 +36,10 @@ impl NodeSet {
         self.len == 0
     }
 
+    pub fn bits(&self) -> &FixedBitSet {
+        &self.bits
+    }
+
     /// [`Self::iter`] collected, faster.
     pub fn to_vec(&self) -> Vec<u32> {
         let mut nodes = Vec::with_capacity(self.len);

@@ -1,5 +1,7 @@
 //! Auditing queries: a much deeper search, and what each rung below it would have missed.
 
+use hashbrown::HashMap;
+
 use super::evidence::{Audit, Plan};
 use super::ladder::{Ladder, RUNGS, TOP};
 use super::trial::recall_of;
@@ -97,7 +99,7 @@ impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
         for query in &mut queries {
             let better = if query.found.exact { None } else { deeper.next() };
             let first = better.map(|better| std::mem::replace(&mut query.found, better));
-            let missed = first.is_some_and(|first| recall_of(&first.row, &query.found.row) < 1.0);
+            let missed = first.is_some_and(|first| recall(&first, &query.found) < 1.0);
             first_missed.push(if missed { query.level.ceil() as usize } else { 0 });
             query.audited = true;
         }
@@ -112,7 +114,7 @@ impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
             let next = rung + if rung + 2 < plan.reference() { 1 } else { 2 };
             let rows: Vec<usize> = climbing.iter().map(|&at| queries[at].row).collect();
             for (&at, found) in climbing.iter().zip(self.find(&rows, self.ladder().depth(rung as f32), 1)?) {
-                let missed = 1.0 - recall_of(&found.row, &queries[at].found.row) as f32;
+                let missed = 1.0 - recall(&found, &queries[at].found) as f32;
                 audits[at].iter_mut().take(next).skip(rung).for_each(|each| *each = missed);
             }
             climbing.retain(|&at| next < audits[at].len() && (audits[at][rung] > 0.0 || next <= first_missed[at]));
@@ -120,4 +122,15 @@ impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
         }
         Ok(audits)
     }
+}
+
+/// A key that is not the nearest of its group is a miss, however near it is.
+fn recall(found: &Found, truth: &Found) -> f64 {
+    if truth.groups.is_empty() {
+        return recall_of(&found.row, &truth.row);
+    }
+    let nearest: HashMap<_, _> = truth.groups.iter().zip(&truth.row).filter(|(group, _)| group.is_some()).collect();
+    let is_beaten = |group, distance| nearest.get(group).is_some_and(|best| best.0 < distance);
+    let unbeaten = found.groups.iter().zip(&found.row).filter(|(group, one)| !is_beaten(*group, one.0));
+    recall_of(&unbeaten.map(|(_, one)| one.clone()).collect::<Vec<_>>(), &truth.row)
 }

@@ -44,6 +44,7 @@ struct Class {
     k: u32,
     /// How many times the filter halves the rows, in steps of two.
     filter: Option<u8>,
+    grouped: bool,
 }
 
 impl Auditor {
@@ -153,6 +154,7 @@ impl Class {
         let class = |share: f64| Self {
             k: batch.k.saturating_mul(batch.k).ilog2(),
             filter: batch.filter.map(|_| (-share.clamp(1e-6, 1.0).log2() / 2.0).round() as u8),
+            grouped: batch.group_by.is_some(),
         };
         Ok(searcher.share_kept(batch)?.map(class))
     }

@@ -52,7 +52,7 @@ pub fn calibrate(
     let Settings { dim, metric, storage, .. } = state.settings;
     let count = tests.vectors.len() / dim;
     let k = ks.last().copied().unwrap_or(1);
-    let batch = Batch { queries: &tests.vectors, dim, k, filter: None, own: &[], sharing: count };
+    let batch = Batch { queries: &tests.vectors, dim, k, sharing: count, ..Batch::default() };
     let trial = Trial::new(searcher, &batch, &tests.keys, metric, workers)?;
     let own = trial.own();
     let curve = |&k: &usize| {

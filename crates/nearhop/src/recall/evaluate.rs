@@ -59,6 +59,7 @@ pub fn evaluate(
     options: &Search,
 ) -> Result<Evaluation> {
     let batch = Batch::new(&tests.vectors, k, options, (settings.dim, settings.metric), len)?;
+    require!(options.group_by.is_none(), "evaluate takes no group_by");
     require!(len > 0, "an empty index has no recall to evaluate");
     require!(batch.len() > 0, "there are no queries to evaluate");
     require!(tests.keys.is_empty() || !batch.has_filter_per_query(), "a filter for each query needs the queries");

@@ -2,6 +2,7 @@
 
 mod find;
 mod finder;
+mod groups;
 mod nearest;
 mod plan;
 mod query_walk;
@@ -13,8 +14,9 @@ mod scan;
 mod searcher;
 
 pub use find::{answer_by_scan, answer_from_graph};
+pub use groups::{nearest_groups, with_groups};
 pub use plan::{Method, Planner};
-pub use radius::within_radius;
-pub use request::{Batch, Depth, Effort, Own, Search};
+pub use radius::{for_each_within, within_radius};
+pub use request::{Batch, Depth, Effort, MAX_RESULTS, Own, Search};
 pub use rows::{Found, Neighbours, Row, Work, keep_nearest};
 pub use searcher::Searcher;

@@ -68,10 +68,9 @@ impl<'a> Planner<'a> {
         Self { state, k, sharing: 1, filtered: false, admitted: state.nodes(), tested: 0 }
     }
 
-    /// From the sizes of the filter's sets alone, which takes no time and runs no predicate.
-    pub fn rough(state: &'a State, batch: &Batch) -> Self {
-        let share = batch.filter.map_or(1.0, |filter| filter.share_of(state.nodes()).clamp(0.0, 1.0));
-        let admitted = (share * state.nodes() as f64) as usize;
+    /// From a guess at the `share` that the filter keeps.
+    pub fn rough(state: &'a State, batch: &Batch, share: f64) -> Self {
+        let admitted = (share.clamp(0.0, 1.0) * state.nodes() as f64) as usize;
         Self { admitted, sharing: batch.sharing, filtered: batch.filter.is_some(), ..Self::unfiltered(state, batch.k) }
     }
 

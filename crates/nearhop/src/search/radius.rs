@@ -1,32 +1,92 @@
 //! Search by radius, as searches for ever more neighbours.
 
-use super::rows::{Neighbours, Work};
-use crate::base::{Result, require};
+use super::request::{BLOCK_RESULTS, Search};
+use super::rows::{Neighbours, Row, Work};
+use crate::base::{Error, Key, Result, require, require_memory, reserve};
+use crate::filter::Filter;
 
 /// It first asks for this many neighbours, and for three times more until it has passed the radius.
 const FIRST_K: usize = 16;
 
-/// The row of everything within `radius` of a `query`, whose nearest `k` are given by `search`.
+/// Finds the `k` nearest to some queries.
+pub trait FindNearest: Fn(&[f32], usize, &Search) -> Result<Neighbours> {}
+impl<F: Fn(&[f32], usize, &Search) -> Result<Neighbours>> FindNearest for F {}
+
+/// A row for each query, of everything within `radius` of it.
 pub fn within_radius(
-    query: &[f32],
+    queries: &[f32],
     dim: usize,
     radius: f32,
-    search: impl Fn(usize) -> Result<Neighbours>,
+    options: &Search,
+    search: impl FindNearest,
 ) -> Result<Neighbours> {
-    require!(query.len() == dim, "a search by radius takes one query of {dim} values, not {}", query.len());
+    require_memory(queries.len() / dim * size_of::<Row>())?;
+    let mut rows = vec![Row::new(); queries.len() / dim];
+    let work = for_each_within(queries, dim, radius, options, search, |row, keys, distances| {
+        require_memory(keys.len() * size_of::<(f32, Key)>())?;
+        rows[row] = distances.iter().copied().zip(keys.iter().cloned()).collect();
+        Ok(())
+    })?;
+    let mut all = Neighbours::default();
+    reserve(&mut all.lengths, rows.len())?;
+    rows.into_iter().try_for_each(|row| all.push(row))?;
+    Ok(all.finish(0, work))
+}
+
+/// Hands each query's number, keys and distances to `take`, in no particular order.
+pub fn for_each_within(
+    queries: &[f32],
+    dim: usize,
+    radius: f32,
+    options: &Search,
+    search: impl FindNearest,
+    mut take: impl FnMut(usize, &[Key], &[f32]) -> Result<()>,
+) -> Result<Work> {
     require!(!radius.is_nan(), "the radius must be a number");
+    let count = queries.len() / dim;
+    let filters = options.filter.and_then(Filter::queries);
+    if count == 0 || count * dim != queries.len() || filters.is_some_and(|filters| filters != count) {
+        // It has the same faults to report as any search.
+        return search(queries, FIRST_K, options).map(|found| found.work);
+    }
     let mut work = Work::default();
+    require_memory(2 * count * size_of::<usize>())?;
+    let mut pending: Vec<usize> = (0..count).collect();
     let mut k = FIRST_K;
-    loop {
-        let mut found = search(k)?;
-        work += found.work;
-        let within = found.distances.partition_point(|&distance| distance <= radius);
-        // The far end of a row is its least reliable part, so the radius must fall short of it.
-        if within <= k - k / 4 || found.k < k {
-            found.keys.truncate(within);
-            found.distances.truncate(within);
-            return Ok(Neighbours { k: within, lengths: vec![within], work, ..found });
+    while !pending.is_empty() {
+        for rows in std::mem::take(&mut pending).chunks((BLOCK_RESULTS / k.max(dim / 8)).max(1)) {
+            let found = search_rows(queries, dim, rows, options, |queries, options| search(queries, k, options))?;
+            work += found.work;
+            for (&row, (keys, distances)) in rows.iter().zip(found.rows()) {
+                let within = distances.partition_point(|&distance| distance <= radius);
+                // The far end of a row is its least reliable part, so the radius must fall short of it.
+                if within <= k - k / 4 || keys.len() < k {
+                    take(row, &keys[..within], &distances[..within])?;
+                } else {
+                    pending.push(row);
+                }
+            }
         }
         k *= 3;
     }
+    Ok(work)
+}
+
+/// Runs `search` on some `rows` of the queries, with their own filters.
+fn search_rows(
+    queries: &[f32],
+    dim: usize,
+    rows: &[usize],
+    options: &Search,
+    search: impl FnOnce(&[f32], &Search) -> Result<Neighbours>,
+) -> Result<Neighbours> {
+    require_memory(rows.len() * (dim * size_of::<f32>() + size_of::<Filter>()))?;
+    let queries = rows.iter().map(|&row| &queries[row * dim..][..dim]).collect::<Vec<_>>().concat();
+    let per_query = options.filter.filter(|filter| filter.queries().is_some());
+    let filters: Option<Vec<_>> = per_query.map(|filter| rows.iter().map(|&row| filter.for_query(row)).collect());
+    let filter = filters.as_deref().map(Filter::Each).or(options.filter);
+    search(&queries, &Search { filter, ..*options }).map_err(|error| match error {
+        Error::Row { row, problem } => Error::Row { row: rows[row], problem },
+        other => other,
+    })
 }

@@ -4,15 +4,16 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use serde::{Deserialize, Serialize};
 
+use crate::attributes::{Kind, Schema};
 use crate::base::{Key, Metric, Result, Workers, require, require_memory, validate_recall};
 use crate::filter::Filter;
 
 /// The most neighbours in one answer, which is 20 GB.
-const MAX_RESULTS: usize = 1_000_000_000;
+pub const MAX_RESULTS: usize = 1_000_000_000;
 
 /// A batch is answered in blocks of at most so many queries and neighbours, which bounds what it holds beside its answer.
 const BLOCK_QUERIES: usize = 1 << 14;
-const BLOCK_RESULTS: usize = 1 << 19;
+pub const BLOCK_RESULTS: usize = 1 << 19;
 /// What a query holds while it is answered: a few copies of its row, and its bookkeeping.
 const RESULT_BYTES: usize = 96;
 const QUERY_BYTES: usize = 512;
@@ -35,6 +36,14 @@ pub enum Effort {
 }
 
 impl Effort {
+    /// For a search of `k + 1` whose query is sure to find itself, which must not count.
+    pub(crate) fn with_one_sure(self, k: usize) -> Self {
+        match self {
+            Self::Recall(recall) if recall > 0.0 => Self::Recall(1.0 - (1.0 - recall) * k as f64 / (k as f64 + 1.0)),
+            other => other,
+        }
+    }
+
     /// With the index's own target, `recall`, spelled out.
     pub(crate) fn or(self, recall: f64) -> Self {
         if self == Self::Target { Self::Recall(recall) } else { self }
@@ -48,6 +57,9 @@ pub struct Search<'a> {
     pub effort: Effort,
     /// Which keys may be returned.
     pub filter: Option<Filter<'a>>,
+    /// The name of an attribute. Only the nearest key with each of its values is returned, and a key without it is a
+    /// group of its own.
+    pub group_by: Option<&'a str>,
     /// `None` uses all cores where that pays.
     pub threads: Option<usize>,
     /// Asked often, on the calling thread. True ends the call with [`Error::Interrupted`](crate::Error::Interrupted).
@@ -61,6 +73,7 @@ impl std::fmt::Debug for Search<'_> {
             .debug_struct("Search")
             .field("effort", &self.effort)
             .field("filter", &self.filter)
+            .field("group_by", &self.group_by)
             .field("threads", &self.threads)
             .finish_non_exhaustive()
     }
@@ -71,6 +84,25 @@ impl Search<'_> {
     pub(crate) fn run<R>(&self, search: impl FnOnce(&Workers) -> Result<R>) -> Result<R> {
         let mut ask = |_, _| if self.stop.is_some_and(|stop| stop()) { Break(()) } else { Continue(()) };
         search(&Workers::new(self.threads)?.reporting(Some(&mut ask), 0))
+    }
+
+    /// Fails if the filter or `group_by` does not fit the attributes. An index with no keys has no `schema`.
+    pub(crate) fn check_names(&self, schema: Option<&Schema>) -> Result<()> {
+        if let Some((name, schema)) = self.group_by.zip(schema) {
+            let (_, kinds) = schema.require(name)?;
+            require!(
+                kinds.is_disjoint(Kind::COLLECTIONS),
+                "the attribute {name:?} holds lists or objects, so it cannot be grouped by"
+            );
+        }
+        self.filter.map_or(Ok(()), |filter| filter.check(schema))
+    }
+
+    /// For a `call` that works on all keys at once.
+    pub(crate) fn check_plain(&self, call: &str) -> Result<()> {
+        require!(self.filter.and_then(Filter::queries).is_none(), "{call} takes one filter, not one per row");
+        require!(self.group_by.is_none(), "{call} takes no group_by");
+        Ok(())
     }
 
     /// Checks a search of `queries` queries among `len` keys. Returns `k`, cut to that size.
@@ -111,6 +143,13 @@ impl Depth {
             Self::Exact => None,
         }
     }
+
+    pub fn with_beam(mut self, change: impl FnOnce(usize) -> usize) -> Self {
+        if let Self::Fixed(ef) | Self::Adaptive(ef) | Self::Thorough(ef) = &mut self {
+            *ef = change(*ef);
+        }
+        self
+    }
 }
 
 /// What to do about the rows of a query that was taken from the index itself.
@@ -125,12 +164,13 @@ pub enum Own<'a> {
 }
 
 /// The checked queries of one call.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Batch<'a> {
     pub queries: &'a [f32],
     pub dim: usize,
     pub k: usize,
     pub filter: Option<Filter<'a>>,
+    pub group_by: Option<&'a str>,
     /// One for each query, or none at all.
     pub own: &'a [Own<'a>],
     /// How many queries would share the cost of a scan.
@@ -144,7 +184,7 @@ impl<'a> Batch<'a> {
         let count = metric.check_rows(queries, dim)?;
         let k = options.check(count, k, len)?;
         let sharing = if options.filter.and_then(Filter::queries).is_some() { 1 } else { count };
-        Ok(Self { queries, dim, k, filter: options.filter, own: &[], sharing })
+        Ok(Self { queries, dim, k, filter: options.filter, group_by: options.group_by, own: &[], sharing })
     }
 
     pub fn len(&self) -> usize {

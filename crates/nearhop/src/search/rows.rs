@@ -1,7 +1,9 @@
 //! What a search finds.
 
+use hashbrown::HashSet;
 use serde::Serialize;
 
+use crate::attributes::Term;
 use crate::base::{Key, Result, reserve};
 
 /// A filter may leave rows far shorter than a large `k`.
@@ -95,8 +97,12 @@ pub type Row = Vec<(f32, Key)>;
 
 /// Puts a row in order, and cuts it to `k`.
 pub fn keep_nearest(row: &mut Row, k: usize) {
-    row.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
+    row.sort_unstable_by(nearer_first);
     row.truncate(k);
+}
+
+fn nearer_first(a: &(f32, Key), b: &(f32, Key)) -> std::cmp::Ordering {
+    a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1))
 }
 
 /// One query's answer.
@@ -104,8 +110,21 @@ pub fn keep_nearest(row: &mut Row, k: usize) {
 pub struct Found {
     /// Distances and keys, nearest first.
     pub row: Row,
+    /// Under `group_by`, the group of each. None stands for one of its own.
+    pub groups: Vec<Option<Term>>,
     /// Whether every eligible vector was compared.
     pub exact: bool,
     /// Where the query lies beside the stored vectors, by which the audit tells kinds of query apart.
     pub placement: [f32; 2],
+}
+
+impl Found {
+    /// Takes in more keys with their groups, and keeps the nearest key of each of the nearest `k` groups.
+    pub(crate) fn merge_groups(&mut self, more: impl IntoIterator<Item = ((f32, Key), Option<Term>)>, k: usize) {
+        let mut all: Vec<_> = self.row.drain(..).zip(self.groups.drain(..)).chain(more).collect();
+        all.sort_unstable_by(|a, b| nearer_first(&a.0, &b.0));
+        let mut seen = HashSet::new();
+        let firsts = all.into_iter().filter(|(_, group)| group.clone().is_none_or(|group| seen.insert(group)));
+        (self.row, self.groups) = firsts.take(k).unzip();
+    }
 }

@@ -9,9 +9,10 @@ use super::draft::ShardDraft;
 use super::manifest::Manifest;
 use super::partition::Partition;
 use super::plan::ShardPlan;
+use crate::attributes::AttributeTable;
 use crate::base::{Key, Progress, Result, Settings, Workers, require, require_memory};
 use crate::store::KeyRules;
-use crate::write::check_keys;
+use crate::write::{check_attributes, check_keys};
 
 /// The values that are copied at a time on their way to disk.
 const SPOOL_VALUES: usize = 1 << 23;
@@ -65,6 +66,16 @@ impl ShardBuilder {
     /// Checks rows and sets them aside. Without `keys`, a row's key is its number among all the rows of the build.
     /// Of rows with one key the last wins.
     pub fn add(&mut self, vectors: &[f32], keys: Option<&[Key]>) -> Result<()> {
+        self.add_with_attributes(vectors, keys, None)
+    }
+
+    /// [`add`](Self::add) with a row of attributes for each.
+    pub fn add_with_attributes(
+        &mut self,
+        vectors: &[f32],
+        keys: Option<&[Key]>,
+        attributes: Option<&AttributeTable>,
+    ) -> Result<()> {
         let Settings { dim, metric, .. } = *self.plan.settings();
         let count = metric.check_rows(vectors, dim)?;
         let numbered = if keys.is_some() { 0 } else { count };
@@ -72,10 +83,12 @@ impl ShardBuilder {
         let numbers: Vec<Key> = (self.rows as u64..).take(numbered).map(Key::Int).collect();
         let keys = keys.unwrap_or(&numbers);
         check_keys(keys, count, self.key_rules)?;
+        check_attributes(attributes, count)?;
         keys.first().inspect(|key| self.key_rules.note(key));
         let step = SPOOL_VALUES / dim;
-        for (vectors, keys) in vectors.chunks(step * dim).zip(keys.chunks(step)) {
-            let written = self.plan.split_by_key(vectors, keys).and_then(|pieces| self.by_key.append(pieces));
+        for start in (0..count).step_by(step) {
+            let pieces = self.plan.split_rows(vectors, keys, attributes, start..count.min(start + step));
+            let written = pieces.and_then(|pieces| self.by_key.append(pieces));
             written.inspect_err(|_| self.broken = true)?;
         }
         self.rows += count;

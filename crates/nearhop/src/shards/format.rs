@@ -10,6 +10,7 @@ use super::manifest::{MANIFEST, Manifest, Shard};
 use super::partition::MAX_SHARDS;
 use super::reach::{Reach, ReachCurve};
 use super::regions::{Regions, Spans};
+use crate::attributes::Schema;
 use crate::base::{Error, MAX_VECTORS, Result, Settings, require, require_memory, verify};
 use crate::disk::{SavedCalibration, SavedSettings, replace_file};
 
@@ -32,6 +33,8 @@ struct SavedManifest {
     #[serde(with = "SavedSettings")]
     settings: Settings,
     text_keys: Option<bool>,
+    #[serde(default, skip_serializing_if = "Schema::is_empty")]
+    attributes: Schema,
     shards: Vec<SavedShard>,
     reach: Vec<SavedReachCurve>,
     regions: Option<SavedRegions>,
@@ -82,12 +85,15 @@ struct RegionsFields {
 }
 
 impl From<Manifest> for SavedManifest {
-    fn from(Manifest { settings, text_keys, shards, reach, regions, calibration, auditor: _ }: Manifest) -> Self {
+    fn from(
+        Manifest { settings, text_keys, schema, shards, reach, regions, calibration, auditor: _ }: Manifest,
+    ) -> Self {
         let curve =
             |ReachCurve { k, points }| SavedReachCurve { k, points: points.into_iter().map(SavedReach).collect() };
         Self {
             settings,
             text_keys,
+            attributes: schema,
             shards: shards.into_iter().map(SavedShard).collect(),
             reach: reach.into_iter().map(curve).collect(),
             regions: regions.map(SavedRegions),
@@ -97,12 +103,15 @@ impl From<Manifest> for SavedManifest {
 }
 
 impl From<SavedManifest> for Manifest {
-    fn from(SavedManifest { settings, text_keys, shards, reach, regions, calibration }: SavedManifest) -> Self {
+    fn from(
+        SavedManifest { settings, text_keys, attributes, shards, reach, regions, calibration }: SavedManifest,
+    ) -> Self {
         let curve =
             |SavedReachCurve { k, points }| ReachCurve { k, points: points.iter().map(|point| point.0).collect() };
         Self {
             settings,
             text_keys,
+            schema: attributes,
             shards: shards.iter().map(|shard| shard.0).collect(),
             reach: reach.into_iter().map(curve).collect(),
             regions: regions.map(|regions| regions.0),

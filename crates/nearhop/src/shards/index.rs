@@ -1,5 +1,6 @@
 //! A folder of shards, searched on one machine.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
@@ -8,8 +9,11 @@ use super::manifest::Manifest;
 use super::partition::{Partition, shard_of};
 use super::reach::ReachCurve;
 use super::scatter::{Answer, Merged, Shards};
+use crate::attributes::Attributes;
 use crate::base::{Error, Key, Metric, Result, Settings, Storage, Workers, reserve};
+use crate::filter::Filter;
 use crate::index::{Index, Memory, Stats};
+use crate::joins::{self, Distinct, Joinable, Pairs};
 use crate::recall::{self, Evaluation, ObservedRecall, STORED_QUERIES, TestQueries};
 use crate::search::{Batch, Depth, Effort, Neighbours, Search, within_radius};
 use crate::store::KeyRules;
@@ -40,6 +44,8 @@ pub struct ShardStats {
     pub recall: f64,
     /// What decided the shard of each vector.
     pub partition: Partition,
+    /// Each name that an attribute has, with what its values are.
+    pub attributes: BTreeMap<String, Vec<&'static str>>,
     /// Bytes by part, over all shards.
     pub memory: Memory,
     /// With regions, how recall grows with the shards visited.
@@ -122,16 +128,47 @@ impl ShardedIndex {
         keys
     }
 
+    /// Runs `read` on each key's shard.
+    fn for_each_key(&self, keys: &[Key], mut read: impl FnMut(&Index, &[Key]) -> Result<()>) -> Result<()> {
+        KeyRules { text: self.manifest.text_keys, largest: None }.check_kind(keys)?;
+        keys.chunks(1).try_for_each(|key| {
+            let shard = self.shard_with(&key[0]).ok_or_else(|| Error::MissingKey(key[0].clone()))?;
+            self.with_shard(shard, |shard| read(shard, key))
+        })
+    }
+
     /// The stored vectors of `keys`, one after another.
     pub fn get(&self, keys: &[Key]) -> Result<Vec<f32>> {
-        KeyRules { text: self.manifest.text_keys, largest: None }.check_kind(keys)?;
         let mut vectors = Vec::new();
         reserve(&mut vectors, keys.len() * self.manifest.settings.dim)?;
-        for key in keys {
-            let shard = self.shard_with(key).ok_or_else(|| Error::MissingKey(key.clone()))?;
-            vectors.append(&mut self.with_shard(shard, |shard| shard.get(std::slice::from_ref(key)))?);
-        }
+        self.for_each_key(keys, |shard, key| shard.get(key).map(|vector| vectors.extend(vector)))?;
         Ok(vectors)
+    }
+
+    /// As [`Index::attributes`].
+    pub fn attributes(&self, keys: &[Key], names: Option<&[&str]>) -> Result<Vec<Attributes>> {
+        self.manifest.check_names(names)?;
+        let mut rows = Vec::new();
+        reserve(&mut rows, keys.len())?;
+        self.for_each_key(keys, |shard, key| shard.attributes_unchecked(key, names).map(|row| rows.extend(row)))?;
+        Ok(rows)
+    }
+
+    /// As [`Index::count_where`].
+    pub fn count_where(&self, filter: Filter) -> Result<usize> {
+        self.manifest.check_filter(filter)?;
+        (0..self.shards.len()).map(|shard| self.with_shard(shard, |shard| shard.count_unchecked(filter))).sum()
+    }
+
+    /// As [`Index::keys_where`].
+    pub fn keys_where(&self, filter: Filter) -> Result<Vec<Key>> {
+        let mut keys = Vec::new();
+        reserve(&mut keys, self.count_where(filter)?)?;
+        for shard in 0..self.shards.len() {
+            keys.extend(self.with_shard(shard, |shard| shard.keys_unchecked(filter))?);
+        }
+        keys.sort_unstable();
+        Ok(keys)
     }
 
     /// The `k` nearest vectors to each row of `queries`, at the index's recall target.
@@ -145,8 +182,23 @@ impl ShardedIndex {
     }
 
     /// As [`Index::search_radius`].
-    pub fn search_radius(&self, query: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
-        within_radius(query, self.manifest.settings.dim, radius, |k| self.search_with(query, k, options))
+    pub fn search_radius(&self, queries: &[f32], radius: f32, options: &Search) -> Result<Neighbours> {
+        within_radius(queries, self.dim(), radius, options, |queries, k, options| self.search_with(queries, k, options))
+    }
+
+    /// As [`Index::similar`].
+    pub fn similar(&self, keys: &[Key], k: usize, options: &Search) -> Result<Neighbours> {
+        joins::similar(self, keys, k, options)
+    }
+
+    /// As [`Index::pairs`].
+    pub fn pairs(&self, radius: f32, options: &Search) -> Result<Pairs> {
+        joins::pairs(self, radius, options)
+    }
+
+    /// As [`Index::duplicates`].
+    pub fn duplicates(&self, radius: f32, options: &Search) -> Result<Vec<Vec<Key>>> {
+        joins::duplicates(self, radius, options)
     }
 
     /// As [`Index::evaluate`].
@@ -156,6 +208,7 @@ impl ShardedIndex {
 
     /// As [`Index::evaluate_with`].
     pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
+        options.check_names(self.manifest.schema())?;
         let mut tests = TestQueries::given(queries.unwrap_or_default())?;
         for number in (0..self.shards.len()).filter(|_| queries.is_none()) {
             let share = (STORED_QUERIES * self.shards[number].len()).div_ceil(self.manifest.vectors().max(1));
@@ -197,7 +250,9 @@ impl ShardedIndex {
                 codes: sum(|memory| memory.codes),
                 links: sum(|memory| memory.links),
                 keys: sum(|memory| memory.keys),
+                attributes: sum(|memory| memory.attributes),
             },
+            attributes: self.manifest.schema.describe(),
             reach: self.manifest.reach.clone(),
             observed_recall: self.manifest.observed_recall(),
             shards,
@@ -205,7 +260,35 @@ impl ShardedIndex {
     }
 }
 
+impl Joinable for ShardedIndex {
+    fn settings(&self) -> Settings {
+        self.settings()
+    }
+
+    fn get(&self, keys: &[Key]) -> Result<Vec<f32>> {
+        self.get(keys)
+    }
+
+    fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
+        self.search_with(queries, k, options)
+    }
+
+    fn distinct(&self, filter: Option<Filter>) -> Result<Distinct> {
+        filter.map_or(Ok(()), |filter| self.manifest.check_filter(filter))?;
+        let mut all = Distinct::default();
+        for shard in 0..self.shards.len() {
+            all.append(self.with_shard(shard, |shard| shard.select(filter, |_, selection| Distinct::new(selection)))?)?;
+        }
+        Ok(all)
+    }
+}
+
 impl Shards for ShardedIndex {
+    fn share_kept(&self, filter: Filter) -> Result<f64> {
+        let kept = self.shards.iter().map(|shard| shard.select(Some(filter), |_, selection| Ok(selection.size().0)));
+        Ok(kept.sum::<Result<usize>>()? as f64 / self.len().max(1) as f64)
+    }
+
     fn manifest(&self) -> &Manifest {
         &self.manifest
     }

@@ -11,8 +11,10 @@ use super::hash::stable_hash;
 use super::partition::Partition;
 use super::reach::ReachCurve;
 use super::regions::Regions;
+use crate::attributes::Schema;
 use crate::base::{Error, Result, Settings, verify};
-use crate::index::Index;
+use crate::filter::Filter;
+use crate::index::{Index, check_names};
 use crate::recall::{Auditor, ObservedRecall};
 use crate::state::Calibration;
 
@@ -25,6 +27,8 @@ const TAIL: u64 = 256;
 pub struct Manifest {
     pub(super) settings: Settings,
     pub(super) text_keys: Option<bool>,
+    /// The attributes of all shards together.
+    pub(super) schema: Schema,
     pub(super) shards: Vec<Shard>,
     pub(super) reach: Vec<ReachCurve>,
     pub(super) regions: Option<Regions>,
@@ -108,6 +112,23 @@ impl Manifest {
             Ok(index)
         };
         load().map_err(|error| shard.name_in(error))
+    }
+
+    /// What conditions are checked against. An index with no keys takes any.
+    pub(super) fn schema(&self) -> Option<&Schema> {
+        (self.vectors() > 0).then_some(&self.schema)
+    }
+
+    /// Fails if a condition in the filter does not fit the attributes.
+    #[doc(hidden)]
+    pub fn check_filter(&self, filter: Filter) -> Result<()> {
+        filter.check(self.schema())
+    }
+
+    /// Fails if no shard has an attribute of one of these names.
+    #[doc(hidden)]
+    pub fn check_names(&self, names: Option<&[&str]>) -> Result<()> {
+        check_names(self.schema(), names)
     }
 
     /// The settings of each shard.

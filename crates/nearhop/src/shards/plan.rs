@@ -13,11 +13,12 @@ use super::partition::{MAX_SHARDS, shard_of};
 use super::reach::{self, TEST_QUERIES, Truth};
 use super::regions::Regions;
 use super::rows::{KeyedRows, write_row};
+use crate::attributes::{AttributeTable, Schema};
 use crate::base::{Error, Key, Progress, Result, Settings, Workers, require};
 use crate::index::{Add, Index};
 use crate::state::Calibration;
 use crate::store::KeyRules;
-use crate::write::{check_keys, latest_rows};
+use crate::write::{check_attributes, check_keys, latest_rows};
 
 /// The vectors that regions are fitted on. More make sizes more even, and the fit slower.
 const SAMPLE_PER_REGION: usize = 128;
@@ -46,6 +47,7 @@ pub struct ShardPlan {
 pub struct BuiltShard {
     shard: Shard,
     text_keys: Option<bool>,
+    schema: Schema,
     truth: Truth,
     calibration: Calibration,
 }
@@ -64,12 +66,31 @@ impl ShardPlan {
     }
 
     /// Checks the rows, and returns a piece for each shard.
-    pub fn split_by_key(&self, vectors: &[f32], keys: &[Key]) -> Result<Vec<Vec<u8>>> {
+    pub fn split_by_key(
+        &self,
+        vectors: &[f32],
+        keys: &[Key],
+        attributes: Option<&AttributeTable>,
+    ) -> Result<Vec<Vec<u8>>> {
         let count = self.settings.metric.check_rows(vectors, self.settings.dim)?;
         check_keys(keys, count, KeyRules::default())?;
+        check_attributes(attributes, count)?;
+        self.split_rows(vectors, keys, attributes, 0..count)
+    }
+
+    /// The same for some `rows` of a call that has been checked.
+    pub(super) fn split_rows(
+        &self,
+        vectors: &[f32],
+        keys: &[Key],
+        attributes: Option<&AttributeTable>,
+        rows: std::ops::Range<usize>,
+    ) -> Result<Vec<Vec<u8>>> {
+        let dim = self.settings.dim;
         let mut pieces = vec![Vec::new(); self.shards];
-        for (key, vector) in keys.iter().zip(vectors.chunks_exact(self.settings.dim)) {
-            write_row(&mut pieces[shard_of(key, self.shards)], key, vector)?;
+        for row in rows {
+            let own = attributes.and_then(|table| table.row(row)).unwrap_or_default();
+            write_row(&mut pieces[shard_of(&keys[row], self.shards)], &keys[row], &vectors[row * dim..][..dim], own)?;
         }
         Ok(pieces)
     }
@@ -96,7 +117,11 @@ impl ShardPlan {
         }
         // Regions flatter the vectors that they were fitted on, so others test them.
         let fitted = sample.keys.len() - TEST_QUERIES.min(sample.keys.len() / 2);
-        let tests = KeyedRows { keys: sample.keys.split_off(fitted), vectors: sample.vectors.split_off(fitted * dim) };
+        let tests = KeyedRows {
+            keys: sample.keys.split_off(fitted),
+            vectors: sample.vectors.split_off(fitted * dim),
+            ..KeyedRows::default()
+        };
         let regions = Regions::fit(&sample.vectors, dim, metric, self.shards, &mut random, &Workers::new(threads)?)?;
         Ok(Self { regions: Some(regions), tests, ..self.clone() })
     }
@@ -113,7 +138,8 @@ impl ShardPlan {
         let assigned = regions.assign(&rows.vectors, dim, &Workers::new(threads)?)?;
         let mut pieces = vec![vec![]; self.shards];
         for row in latest_rows(&rows.keys)? {
-            write_row(&mut pieces[assigned[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim])?;
+            let own = rows.attributes.row(row).unwrap_or_default();
+            write_row(&mut pieces[assigned[row]], &rows.keys[row], &rows.vectors[row * dim..][..dim], own)?;
         }
         Ok(pieces)
     }
@@ -132,12 +158,16 @@ impl ShardPlan {
         let index = Index::with_settings(self.settings.clone())?;
         let rows = KeyedRows::read(group, self.settings.dim)?;
         let progress = progress.map(|progress| progress as Progress);
-        index.add_with(&rows.vectors, Add { keys: Some(&rows.keys), threads, progress })?;
+        index.add_with(
+            &rows.vectors,
+            Add { keys: Some(&rows.keys), attributes: Some(&rows.attributes), threads, progress },
+        )?;
         drop(rows);
         let truth = reach::truth(&index, &self.tests, threads)?;
         Ok(BuiltShard {
             shard: Shard::save(&index, number, workspace)?,
             text_keys: index.has_text_keys(),
+            schema: index.schema(),
             truth,
             calibration: index.calibration(),
         })
@@ -155,7 +185,10 @@ impl ShardPlan {
         if kinds.any(|kind| Some(kind) != text_keys) {
             return Err(Error::KeyKind("the keys must be all integers or all strings".into()));
         }
+        let mut schema = Schema::default();
+        built.iter().try_for_each(|built| schema.extend(&built.schema))?;
         Ok(Manifest {
+            schema,
             settings: self.settings.clone(),
             text_keys,
             shards: built.iter().map(|built| built.shard).collect(),

@@ -4,7 +4,8 @@ use std::io::{self, BufRead, Read};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Key, Result, require_text_key, reserve};
+use crate::attributes::{AttributeTable, Attributes, Value, decode, encode};
+use crate::base::{Error, Key, Result, require_text_key, reserve};
 
 /// In place of the length of a string key.
 const INTEGER: u64 = u64::MAX;
@@ -13,15 +14,22 @@ const INTEGER: u64 = u64::MAX;
 pub struct KeyedRows {
     pub keys: Vec<Key>,
     pub vectors: Vec<f32>,
+    /// Only rows that were read from pieces have any.
+    #[serde(skip)]
+    pub attributes: AttributeTable,
 }
 
-pub fn write_row(piece: &mut Vec<u8>, key: &Key, vector: &[f32]) -> Result<()> {
-    reserve(piece, 2 * size_of::<u64>() + key.as_text().map_or(0, str::len) + size_of_val(vector))?;
+pub fn write_row(piece: &mut Vec<u8>, key: &Key, vector: &[f32], attributes: Attributes) -> Result<()> {
+    let mut encoded = Vec::new();
+    encode(&Value::Object(attributes.into_iter().collect()), &mut encoded);
+    reserve(piece, 3 * size_of::<u64>() + key.as_text().map_or(0, str::len) + size_of_val(vector) + encoded.len())?;
     match key {
         Key::Int(key) => piece.extend(bytemuck::bytes_of(&[INTEGER, *key])),
         Key::Text(key) => piece.extend((key.len() as u64).to_le_bytes().iter().chain(key.as_bytes())),
     }
     piece.extend_from_slice(bytemuck::cast_slice(vector));
+    piece.extend((encoded.len() as u64).to_le_bytes());
+    piece.extend(encoded);
     Ok(())
 }
 
@@ -34,6 +42,7 @@ impl KeyedRows {
     pub fn read(pieces: impl IntoIterator<Item = impl BufRead>, dim: usize) -> Result<Self> {
         let mut rows = Self::default();
         let mut vector = vec![0.0; dim];
+        let mut encoded = Vec::new();
         for mut piece in pieces {
             while !piece.fill_buf()?.is_empty() {
                 let key = match read_word(&mut piece)? {
@@ -45,6 +54,13 @@ impl KeyedRows {
                 };
                 piece.read_exact(bytemuck::cast_slice_mut(&mut vector))?;
                 rows.push(key, &vector)?;
+                encoded.clear();
+                let length = read_word(&mut piece)?;
+                piece.by_ref().take(length).read_to_end(&mut encoded)?;
+                let Some(Value::Object(attributes)) = decode(&encoded) else {
+                    return Err(Error::corrupt("a row's attributes did not arrive whole"));
+                };
+                rows.attributes.push(attributes)?;
             }
         }
         Ok(rows)

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::manifest::Manifest;
 use super::reach::reach_for;
 use super::regions::Position;
-use crate::base::{MAX_EF, Result, Workers, require};
+use crate::attributes::Attributes;
+use crate::base::{Key, MAX_EF, Result, Workers, require};
+use crate::filter::Filter;
 use crate::index::Index;
 use crate::search::{Batch, Depth, Found, Neighbours, Search, Searcher, Work, keep_nearest};
 
@@ -62,6 +64,16 @@ impl Answer {
         options.run(|workers| Self::find_rows(shard, &batch, &batch.rows(), effort, workers))
     }
 
+    /// The keys of one shard that pass a filter, which the manifest has checked.
+    pub fn keys(shard: &Index, filter: Filter) -> Result<Vec<Key>> {
+        shard.keys_unchecked(filter)
+    }
+
+    /// The attributes of keys that one shard holds, under names that the manifest has checked.
+    pub fn attributes(shard: &Index, keys: &[Key], names: Option<&[&str]>) -> Result<Vec<Attributes>> {
+        shard.attributes_unchecked(keys, names)
+    }
+
     pub(super) fn find_rows(
         shard: &Index,
         batch: &Batch,
@@ -79,6 +91,7 @@ impl Answer {
 /// The nearest `k` so far, for each of some queries.
 pub(super) struct Merged {
     k: usize,
+    grouped: bool,
     pub found: Vec<Found>,
     /// How many shards have answered each, and how many of them exactly.
     visited: Vec<usize>,
@@ -96,6 +109,10 @@ impl Merged {
             }
             self.visited[place] += 1;
             self.scanned[place] += usize::from(found.exact);
+            if self.grouped {
+                merged.merge_groups(found.row.into_iter().zip(found.groups), self.k);
+                continue;
+            }
             let before = merged.row.len();
             let bound = merged.row.get(self.k - 1).map_or(f32::INFINITY, |last| last.0);
             merged.row.extend(found.row.into_iter().filter(|one| one.0 <= bound));
@@ -111,6 +128,11 @@ impl Merged {
 /// Shards, wherever they are held.
 pub(super) trait Shards {
     fn manifest(&self) -> &Manifest;
+
+    /// About what share of the keys a filter keeps.
+    fn share_kept(&self, filter: Filter) -> Result<f64> {
+        Ok(filter.share_of(self.manifest().vectors()))
+    }
 
     /// Runs [`Manifest::gather`] for `rows`, at once or in parts.
     fn gather(&self, batch: &Batch, rows: &[usize], depth: Depth, workers: &Workers) -> Result<Vec<Merged>>;
@@ -131,7 +153,7 @@ impl<S: Shards> Searcher for S {
     }
 
     fn share_kept(&self, batch: &Batch) -> Result<Option<f64>> {
-        Ok(Some(batch.filter.map_or(1.0, |filter| filter.share_of(self.manifest().vectors()))))
+        batch.filter.map_or(Ok(1.0), |filter| Shards::share_kept(self, filter)).map(Some)
     }
 
     fn calibrated_beam(&self, k: usize, recall: f64) -> Option<usize> {
@@ -144,7 +166,7 @@ impl<S: Shards> Searcher for S {
     }
 
     fn scan_over(&self, batch: &Batch, work: Work) -> Result<f64> {
-        let rows = self.share_kept(batch)?.unwrap_or(1.0) * self.manifest().vectors() as f64;
+        let rows = Searcher::share_kept(self, batch)?.unwrap_or(1.0) * self.manifest().vectors() as f64;
         Ok(rows / (work.exact_distances + work.code_scores / CODES_PER_VECTOR) as f64)
     }
 }
@@ -195,6 +217,7 @@ impl Manifest {
         k: usize,
         options: &Search,
     ) -> Result<Neighbours> {
+        options.check_names(self.schema())?;
         let batch = Batch::new(queries, k, options, (self.settings.dim, self.settings.metric), self.vectors())?;
         options.run(|workers| self.auditor.search(shards, batch, options.effort.or(self.settings.recall), workers))
     }
@@ -239,7 +262,14 @@ impl Manifest {
         let k = batch.k;
         let count = rows.len();
         let found = vec![Found::default(); count];
-        let mut merged = Merged { k, found, visited: vec![0; count], scanned: vec![0; count], work: Work::default() };
+        let mut merged = Merged {
+            k,
+            grouped: batch.group_by.is_some(),
+            found,
+            visited: vec![0; count],
+            scanned: vec![0; count],
+            work: Work::default(),
+        };
         let visits = |goes: &dyn Fn(usize, usize) -> bool| {
             let visit = |shard| {
                 let places: Vec<usize> = (0..count).filter(|&place| goes(place, shard)).collect();

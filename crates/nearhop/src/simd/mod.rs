@@ -5,6 +5,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod bits;
 mod dispatch;
 mod distances;
 mod floats;
@@ -19,6 +20,7 @@ mod primitives;
 #[cfg(test)]
 mod tests;
 
+pub use bits::{TILE_ROWS, Tile, bytes_within, count_ones, list_ones};
 pub use dispatch::instruction_set;
 pub use distances::{BYTE_PADDING, Value, distances, dot, squared_distance};
 pub use floats::{accumulate, difference, magnitude, narrow_to_bytes, round_to_bytes, stretch, widen_bytes};

@@ -4,8 +4,10 @@ use std::mem::swap;
 
 use super::change::{Change, Staged};
 use super::tables::{Contents, State};
+use crate::attributes::Record;
 use crate::base::{Key, Result};
 use crate::graph::{Insertion, Sweep};
+use crate::store::KeyEdit;
 
 impl State {
     /// Makes a change whole or, for lack of memory, not at all. It runs no callback.
@@ -39,11 +41,25 @@ impl State {
                 contents.calibration.provisional = true;
             }
             Change::Stage(staged) => self.stage(staged)?,
-            Change::Insert { staged, keys, insertion } => self.insert(staged, std::mem::take(keys), insertion)?,
+            Change::Insert { staged, keys, records, insertion } => {
+                self.insert(staged, std::mem::take(keys), records, insertion)?;
+            }
             Change::Remove(keys) => {
-                let nodes: Vec<u32> = keys.iter().filter_map(|key| contents.keys.remove(key)).collect();
+                let nodes: Vec<u32> = keys.iter().filter_map(|key| self.remove_key(key)).collect();
                 self.remove_keyless(&nodes);
             }
+            Change::SetSchema(schema) => contents.attributes.swap_schema(schema)?,
+            Change::ReserveUpdates(updates) => {
+                let rows = [contents.graph.slots(), contents.keys.copy_rows()];
+                contents.attributes.reserve(rows, updates.iter().map(|(_, record)| record))?;
+            }
+            Change::Update(updates) => {
+                for (address, record) in *updates {
+                    contents.attributes.set(*address, record)?;
+                    self.journal.note(*address);
+                }
+            }
+            Change::ReplaceRecords(records) => contents.attributes.swap_records(records),
             Change::Repair { slots, relinks } => {
                 relinks.iter().for_each(|relinks| contents.graph.relink(relinks));
                 self.sweep.advance(slots.clone(), &mut contents.graph);
@@ -59,7 +75,7 @@ impl State {
                 swap(contents, replacement);
                 self.sweep = Sweep::default();
                 self.copies = None;
-                self.version += 1;
+                self.journal.restart();
             }
         }
         Ok(())
@@ -78,9 +94,11 @@ impl State {
         Ok(())
     }
 
-    fn insert(&mut self, staged: &Staged, keys: Vec<Key>, insertion: &Insertion) -> Result<()> {
+    fn insert(&mut self, staged: &Staged, keys: Vec<Key>, records: &[Record], insertion: &Insertion) -> Result<()> {
         let contents = &mut self.contents;
         contents.keys.reserve(staged.slots(), keys.len() - staged.new_rows.len())?;
+        let rows = [contents.graph.slots().max(staged.slots()), contents.keys.copy_rows() + keys.len()];
+        contents.attributes.reserve(rows, records.iter())?;
         self.sweep.reserve(keys.len())?;
         contents.graph.insert(insertion)?;
         // Nothing below can fail.
@@ -102,12 +120,28 @@ impl State {
         }
         history.added += keys.len() as u64;
         let mut replaced = Vec::new();
-        for (key, &node) in keys.into_iter().zip(&staged.nodes) {
-            history.key_rules.note(&key);
-            replaced.extend(contents.keys.insert(key, node));
+        for (row, (key, &node)) in keys.into_iter().zip(&staged.nodes).enumerate() {
+            replaced.extend(self.remove_key(&key));
+            let contents = &mut self.contents;
+            contents.history.key_rules.note(&key);
+            let edit = contents.keys.insert(key, node);
+            contents.attributes.insert(&edit, records.get(row).unwrap_or(&Record::default()))?;
+            self.note(&edit);
         }
         self.remove_keyless(&replaced);
         Ok(())
+    }
+
+    /// Returns the node that had it.
+    fn remove_key(&mut self, key: &Key) -> Option<u32> {
+        let edit = self.contents.keys.remove(key)?;
+        self.contents.attributes.remove(&edit);
+        self.note(&edit);
+        Some(edit.node)
+    }
+
+    fn note(&mut self, edit: &KeyEdit) {
+        edit.swapped.into_iter().chain([edit.address]).for_each(|address| self.journal.note(address));
     }
 
     /// Ends a change to the keys: takes out of the graph those of `nodes` that are left without one.
@@ -125,6 +159,5 @@ impl State {
         }
         // Only a graph without a tree can lose its root.
         graph.root = graph.root.or_else(|| keys.live().iter().next());
-        self.version += 1;
     }
 }

@@ -6,11 +6,12 @@ use std::ops::Range;
 use super::calibration::Calibration;
 use super::history::Fit;
 use super::tables::Contents;
+use crate::attributes::{Record, Records, Schema};
 use crate::base::Key;
 use crate::codes::Codes;
 use crate::graph::{Graph, Insertion, Relinks};
 use crate::memory::Line;
-use crate::store::{Copies, KeyTable, Vectors};
+use crate::store::{Address, Copies, KeyTable, Vectors};
 
 /// It is valid only for the state that it was worked out from.
 pub enum Change<'a> {
@@ -36,9 +37,19 @@ pub enum Change<'a> {
     Insert {
         staged: &'a Staged,
         keys: Vec<Key>,
+        /// One for each key, or none at all.
+        records: Vec<Record>,
         insertion: Insertion,
     },
     Remove(&'a [Key]),
+    /// The same attribute names, and more after them.
+    SetSchema(Schema),
+    /// Gets the memory for these updates, so that none of them can fail.
+    ReserveUpdates(&'a [(Address, Record)]),
+    /// Replaces the attributes of some keys.
+    Update(&'a [(Address, Record)]),
+    /// Keeps the same attributes in less memory.
+    ReplaceRecords(Box<[Records; 2]>),
     /// Takes the sweep over some slots.
     Repair {
         slots: Range<usize>,

@@ -5,10 +5,11 @@ mod calibration;
 mod change;
 mod geometry;
 mod history;
+mod journal;
 mod tables;
 
 pub use calibration::{Calibration, Curve, Point};
 pub use change::{Change, Encoded, Staged};
 pub use geometry::{Geometry, Probe, too_coarse};
 pub use history::{Fit, History};
-pub use tables::{Contents, DEFAULT_M, Purpose, State};
+pub use tables::{Contents, DEFAULT_M, Purpose, State, sample};

@@ -9,6 +9,8 @@ use rand_pcg::Pcg64;
 use super::calibration::Calibration;
 use super::geometry::Geometry;
 use super::history::History;
+use super::journal::Journal;
+use crate::attributes::{AttributeStore, Schema};
 use crate::base::{Result, Settings, Workers, require_memory};
 use crate::codes::Codes;
 use crate::graph::{Graph, Numbering, Sweep};
@@ -30,6 +32,7 @@ pub struct Contents {
     pub vectors: Vectors,
     pub codes: Option<Codes>,
     pub keys: Keys,
+    pub attributes: AttributeStore,
     pub calibration: Calibration,
     /// The queries given to `tune`, kept so that later calibrations use them too.
     pub tuning: Vec<f32>,
@@ -45,6 +48,7 @@ impl Contents {
             settings,
             codes: None,
             keys: Keys::default(),
+            attributes: AttributeStore::default(),
             calibration: Calibration::default(),
             tuning: Vec::new(),
             history: History::default(),
@@ -59,7 +63,7 @@ pub struct State {
     pub(super) sweep: Sweep,
     /// Made by the first `add`, so an index that is only searched never pays for it.
     pub(super) copies: Option<Copies>,
-    pub(super) version: u64,
+    pub(super) journal: Journal,
     id: u64,
 }
 
@@ -75,7 +79,13 @@ impl std::ops::Deref for State {
 impl State {
     pub fn new(contents: Contents) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { contents, sweep: Sweep::default(), copies: None, version: 0, id: NEXT_ID.fetch_add(1, Relaxed) }
+        Self {
+            contents,
+            sweep: Sweep::default(),
+            copies: None,
+            journal: Journal::default(),
+            id: NEXT_ID.fetch_add(1, Relaxed),
+        }
     }
 
     /// Differs between any two indexes in this process.
@@ -83,9 +93,13 @@ impl State {
         self.id
     }
 
-    /// Changes whenever the keys or their nodes do.
-    pub fn version(&self) -> u64 {
-        self.version
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// What conditions are checked against. An index with no keys takes any.
+    pub fn schema(&self) -> Option<&Schema> {
+        (self.keys.len() > 0).then(|| self.attributes.schema())
     }
 
     pub fn sweep(&self) -> &Sweep {
@@ -140,10 +154,7 @@ impl State {
 
     /// Up to `most` live nodes, chosen at random.
     pub fn sample(&self, most: usize, random: &mut Pcg64) -> Result<Vec<u32>> {
-        let live = self.live_nodes()?;
-        // A large sample is drawn from a list of all positions.
-        require_memory(size_of_val(&live[..]))?;
-        Ok(rand::seq::index::sample(random, live.len(), most.min(live.len())).iter().map(|at| live[at]).collect())
+        sample(&self.live_nodes()?, most, random)
     }
 
     /// For a state with no removed node left in its graph.
@@ -157,6 +168,13 @@ impl State {
         self.codes.as_ref().map_or(Ok(()), |codes| codes.rows.populate(more, workers))?;
         self.graph.base.populate(more, workers)
     }
+}
+
+/// Up to `most` of the `nodes`, chosen at random.
+pub fn sample(nodes: &[u32], most: usize, random: &mut Pcg64) -> Result<Vec<u32>> {
+    // A large sample is drawn from a list of all positions.
+    require_memory(size_of_val(nodes))?;
+    Ok(rand::seq::index::sample(random, nodes.len(), most.min(nodes.len())).iter().map(|at| nodes[at]).collect())
 }
 
 #[derive(Clone, Copy)]

@@ -1,13 +1,14 @@
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
+use super::address::{Address, Tier};
 use crate::base::{Key, Result, require_memory, reserve, reserve_map, table_bytes, verify};
 use crate::memory::{NodeSet, prefetch};
 
 /// The least that a node's set of further keys takes.
-const SET_BYTES: usize = 208;
+const SET_BYTES: usize = 256;
 const LEAST_SHRUNK_BYTES: usize = 1 << 16;
 
 /// Which keys belong to which node. Exact copies of a vector share a node, so a node may have several.
@@ -19,9 +20,20 @@ pub struct Keys {
     first: Vec<Key>,
     by_first: HashTable<u32>,
     hasher: DefaultHashBuilder,
-    /// The keys after the first, both ways.
-    others: HashMap<u32, BTreeSet<Key>>,
+    /// The keys after the first: each one's row by node and by key, and each row's key and node.
+    others: HashMap<u32, BTreeMap<Key, u32>>,
     by_other: HashMap<Key, u32>,
+    copies: Vec<(Key, u32)>,
+    live_copies: NodeSet,
+    vacant_copies: Vec<u32>,
+}
+
+/// A key that came or went.
+pub struct KeyEdit {
+    pub node: u32,
+    pub address: Address,
+    /// Where the key that had this address went, or where the one that now has it came from.
+    pub swapped: Option<Address>,
 }
 
 pub struct KeyTable(HashTable<u32>);
@@ -40,16 +52,58 @@ impl Keys {
         &self.live
     }
 
-    pub fn node(&self, key: &Key) -> Option<u32> {
+    /// The rows of a tier that have a key.
+    pub fn rows(&self, tier: Tier) -> &NodeSet {
+        match tier {
+            Tier::First => &self.live,
+            Tier::Copy => &self.live_copies,
+        }
+    }
+
+    /// The rows of [`Tier::Copy`] are below this.
+    pub fn copy_rows(&self) -> usize {
+        self.copies.len()
+    }
+
+    pub fn address(&self, key: &Key) -> Option<Address> {
         let first = self.by_first.find(self.hasher.hash_one(key), |&node| self.first[node as usize] == *key);
-        first.or_else(|| self.by_other.get(key)).copied()
+        first.copied().map(Address::first).or_else(|| self.by_other.get(key).copied().map(Address::copy))
+    }
+
+    pub fn node(&self, key: &Key) -> Option<u32> {
+        self.address(key).map(|address| self.node_at(address))
+    }
+
+    /// For an address that has a key.
+    #[inline]
+    pub fn node_at(&self, Address { tier, row }: Address) -> u32 {
+        if tier == Tier::First { row } else { self.copies[row as usize].1 }
+    }
+
+    /// For an address that has a key.
+    #[inline]
+    pub fn key_at(&self, Address { tier, row }: Address) -> &Key {
+        if tier == Tier::First { &self.first[row as usize] } else { &self.copies[row as usize].0 }
+    }
+
+    /// The rows of a node's keys after its first, in order of key.
+    #[inline]
+    pub fn copies_of(&self, node: u32) -> impl ExactSizeIterator<Item = u32> {
+        self.others.get(&node).map(BTreeMap::values).unwrap_or_default().copied()
     }
 
     /// A node's keys in ascending order; none if it is not live.
     #[inline]
     pub fn of(&self, node: u32) -> impl Iterator<Item = &Key> {
         let first = self.live.contains(node).then(|| &self.first[node as usize]);
-        first.into_iter().chain(self.others.get(&node).into_iter().flatten())
+        first.into_iter().chain(self.others.get(&node).into_iter().flat_map(BTreeMap::keys))
+    }
+
+    /// The order in which keys are saved: each node's first, and then the others by node. [`Self::from_distinct`]
+    /// numbers the rows of both tiers in this order.
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        let copies = self.live.iter().take_while(|_| !self.others.is_empty()).flat_map(|node| self.copies_of(node));
+        self.live.iter().map(Address::first).chain(copies.map(Address::copy))
     }
 
     /// Whether the node has more than one key.
@@ -77,7 +131,8 @@ impl Keys {
             if table.live.contains(node) {
                 table.reserve(nodes, 1)?;
             }
-            verify!(table.insert(key, node).is_none(), "a key is repeated");
+            verify!(table.address(&key).is_none(), "a key is repeated");
+            table.insert(key, node);
         }
         Ok(table)
     }
@@ -111,6 +166,9 @@ impl Keys {
         if copies > 0 {
             reserve_map(&mut self.others, copies)?;
             reserve_map(&mut self.by_other, copies)?;
+            reserve(&mut self.copies, copies)?;
+            let rows = self.copies.len() + copies - self.vacant_copies.len();
+            reserve(&mut self.vacant_copies, rows)?;
             require_memory(copies * SET_BYTES)?;
         }
         Ok(())
@@ -121,42 +179,39 @@ impl Keys {
         self.by_other.allocation_size() > LEAST_SHRUNK_BYTES + 2 * table_bytes::<(Key, u32)>(self.by_other.len())
     }
 
-    /// Gives `key` to `node`. Returns the node that had it before.
-    pub fn insert(&mut self, key: Key, node: u32) -> Option<u32> {
-        let previous = self.remove(&key);
+    /// Gives `node` a key that no node has.
+    pub fn insert(&mut self, key: Key, node: u32) -> KeyEdit {
+        let first = KeyEdit { node, address: Address::first(node), swapped: None };
         if self.live.insert(node) {
             self.first.resize(self.first.len().max(node as usize + 1), Key::Int(0));
             self.set_first(node, key);
+            first
+        } else if key < self.first[node as usize] {
+            let displaced = self.take_first(node);
+            self.set_first(node, key);
+            KeyEdit { swapped: Some(self.insert_copy(node, displaced)), ..first }
         } else {
-            let other = if key < self.first[node as usize] {
-                let displaced = self.take_first(node);
-                self.set_first(node, key);
-                displaced
-            } else {
-                key
-            };
-            self.by_other.insert(other.clone(), node);
-            self.others.entry(node).or_default().insert(other);
+            KeyEdit { address: self.insert_copy(node, key), ..first }
         }
-        previous
     }
 
-    /// Returns the node that had the key.
-    pub fn remove(&mut self, key: &Key) -> Option<u32> {
-        let node = self.node(key)?;
-        if self.first[node as usize] != *key {
-            self.remove_other(node, key);
-            return Some(node);
+    pub fn remove(&mut self, key: &Key) -> Option<KeyEdit> {
+        let address = self.address(key)?;
+        let node = self.node_at(address);
+        if address.tier == Tier::Copy {
+            self.take_copy(address.row);
+            return Some(KeyEdit { node, address, swapped: None });
         }
         self.take_first(node);
-        match self.others.get(&node).and_then(BTreeSet::first).cloned() {
-            Some(next) => {
-                self.remove_other(node, &next);
-                self.set_first(node, next);
+        let next = self.copies_of(node).next();
+        match next {
+            Some(row) => {
+                let key = self.take_copy(row);
+                self.set_first(node, key);
             }
             None => self.live.remove(node),
         }
-        Some(node)
+        Some(KeyEdit { node, address, swapped: next.map(Address::copy) })
     }
 
     fn set_first(&mut self, node: u32, key: Key) {
@@ -173,16 +228,30 @@ impl Keys {
         key
     }
 
-    fn remove_other(&mut self, node: u32, key: &Key) {
-        self.by_other.remove(key);
-        if self.others.get_mut(&node).is_some_and(|others| others.remove(key) && others.is_empty()) {
+    fn insert_copy(&mut self, node: u32, key: Key) -> Address {
+        let row = self.vacant_copies.pop().unwrap_or(self.copies.len() as u32);
+        self.copies.resize(self.copies.len().max(row as usize + 1), (Key::Int(0), 0));
+        self.copies[row as usize] = (key.clone(), node);
+        self.live_copies.insert(row);
+        self.by_other.insert(key.clone(), row);
+        self.others.entry(node).or_default().insert(key, row);
+        Address::copy(row)
+    }
+
+    fn take_copy(&mut self, row: u32) -> Key {
+        let (key, node) = std::mem::replace(&mut self.copies[row as usize], (Key::Int(0), 0));
+        self.live_copies.remove(row);
+        self.vacant_copies.push(row);
+        self.by_other.remove(&key);
+        if self.others.get_mut(&node).is_some_and(|others| others.remove(&key).is_some() && others.is_empty()) {
             self.others.remove(&node);
         }
+        key
     }
 
     pub fn bytes(&self) -> usize {
         let text: usize = self.first.iter().chain(self.by_other.keys()).map(Self::text_bytes).sum();
-        Self::expected_bytes(self.first.len()) + self.by_other.len() * 4 * size_of::<Key>() + text
+        Self::expected_bytes(self.first.len()) + self.by_other.len() * 6 * size_of::<Key>() + text
     }
 
     /// What a key takes beside its place in a table: its text, and the two counts of an `Arc`.
@@ -198,8 +267,6 @@ impl Keys {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use proptest::prelude::*;
 
     use super::*;
@@ -213,9 +280,11 @@ mod tests {
             let mut model = BTreeMap::new();
             for (key, node) in steps {
                 let key = Key::from(key.to_string());
-                match node {
-                    Some(node) => prop_assert_eq!(keys.insert(key.clone(), node), model.insert(key, node)),
-                    None => prop_assert_eq!(keys.remove(&key), model.remove(&key)),
+                prop_assert_eq!(keys.remove(&key).map(|edit| edit.node), model.remove(&key));
+                if let Some(node) = node {
+                    let edit = keys.insert(key.clone(), node);
+                    prop_assert_eq!(keys.key_at(edit.address), &key);
+                    model.insert(key, node);
                 }
                 prop_assert_eq!(keys.len(), model.len());
                 prop_assert!(model.iter().all(|(key, &node)| keys.node(key) == Some(node)));

@@ -1,5 +1,6 @@
 //! Working out changes. Each function reads a `State` beside the searches and returns a `Change`, and none alters it.
 
+mod attributes;
 mod incoming;
 mod order;
 mod refit;
@@ -8,10 +9,11 @@ mod request;
 mod room;
 mod round;
 
+pub use attributes::{addresses, collect_garbage, declare, records, updated};
 pub use incoming::Incoming;
 pub use order::order_by_region;
 pub use refit::refit;
 pub use remove::{compact, is_sparse, remove, repair};
-pub use request::{check_keys, latest_rows};
+pub use request::{check_attributes, check_keys, latest_rows};
 pub use room::{make_room, own_vectors};
 pub use round::{ROUND_ROWS, link, round_size, stage};

@@ -1,5 +1,7 @@
 //! Removing keys, repairing the links to their nodes, and giving their memory back.
 
+use super::attributes::renumbered;
+use crate::attributes::AttributeStore;
 use crate::base::{Key, Result, Workers, require_memory};
 use crate::codes::Codes;
 use crate::graph::Extent;
@@ -22,6 +24,7 @@ fn emptied(state: &State) -> Result<Contents> {
     Ok(Contents {
         tuning: state.tuning.clone(),
         metadata: state.metadata.clone(),
+        attributes: AttributeStore::new(state.attributes.schema().clone(), Default::default())?,
         history: History { key_rules: state.history.key_rules, ..History::default() },
         calibration: Calibration { tuned_k: state.calibration.tuned_k, ..Calibration::default() },
         ..Contents::empty(state.settings.clone())
@@ -52,6 +55,7 @@ pub fn compact(state: &State) -> Result<Change<'static>> {
         vectors: Vectors { rows: state.vectors.rows.select(nodes)?, ..Vectors::new(state.vectors.format) },
         codes: state.codes.as_ref().map(codes).transpose()?,
         keys: Keys::from_distinct(nodes.len(), keys)?,
+        attributes: renumbered(state)?,
         calibration: state.calibration.clone(),
         history: state.history,
         ..emptied(state)?

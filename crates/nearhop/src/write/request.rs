@@ -2,6 +2,7 @@
 
 use hashbrown::HashSet;
 
+use crate::attributes::AttributeTable;
 use crate::base::{Key, Result, require, require_memory, table_bytes};
 use crate::store::KeyRules;
 
@@ -9,6 +10,12 @@ use crate::store::KeyRules;
 pub fn check_keys(keys: &[Key], rows: usize, rules: KeyRules) -> Result<()> {
     require!(keys.len() == rows, "there are {} keys for {rows} vectors", keys.len());
     rules.check_kind(keys)
+}
+
+pub fn check_attributes(table: Option<&AttributeTable>, rows: usize) -> Result<()> {
+    let given = table.map_or(rows, AttributeTable::len);
+    require!(given == rows, "there are {given} rows of attributes, and {rows} are needed");
+    Ok(())
 }
 
 /// In order, the rows whose key no later row has.

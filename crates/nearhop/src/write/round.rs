@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::incoming::{Incoming, encoding_bytes};
+use crate::attributes::Record;
 use crate::base::{Error, Key, Result, Storage, Workers, require_memory};
 use crate::memory::Line;
 use crate::simd;
@@ -49,12 +50,18 @@ pub fn stage(state: &State, incoming: Incoming, workers: &Workers) -> Result<Sta
 }
 
 /// Links the new nodes of a state that has them `staged`. Searches see none of the `keys` before, and all of them after.
-pub fn link<'a>(state: &State, staged: &'a Staged, keys: Vec<Key>, workers: &Workers) -> Result<Change<'a>> {
+pub fn link<'a>(
+    state: &State,
+    staged: &'a Staged,
+    keys: Vec<Key>,
+    records: Vec<Record>,
+    workers: &Workers,
+) -> Result<Change<'a>> {
     let nodes: Vec<u32> = staged.new_nodes().collect();
     let m = state.graph.m();
     require_memory((nodes.len() * m).min(state.nodes() + nodes.len()) * m * BYTES_PER_LINK_PAIR)?;
     let insertion = state.linker().insert(workers, &nodes, &mut state.random(Purpose::Levels))?;
-    Ok(Change::Insert { staged, keys, insertion })
+    Ok(Change::Insert { staged, keys, records, insertion })
 }
 
 fn encode(state: &State, copies: &Copies, part: Incoming) -> Encoded {
