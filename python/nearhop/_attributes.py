@@ -84,7 +84,7 @@ def _listed(column: Any) -> Any:
     if isinstance(column, np.ndarray | np.generic):
         if column.dtype.kind == "m":
             return list(np.atleast_1d(column))  # `tolist` may turn these into bare numbers.
-        if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] not in "YMWD":
+        if column.dtype.kind == "M" and np.datetime_data(column.dtype.str)[0] not in "YMWD":
             column = column.astype("datetime64[us]")
     if _is_from(column, "pyarrow") and getattr(column.type, "unit", None) == "ns" and hasattr(column.type, "tz"):
         column = column.cast(sys.modules["pyarrow"].timestamp("us", column.type.tz), safe=False)

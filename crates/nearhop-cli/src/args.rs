@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
-use nearhop::{Metric, Settings, Storage};
-use nearhop_files::{Options, Reader};
+use nearhop::{Condition, Effort, Metric, Settings, Storage};
+use nearhop_files::{AttributeColumns, Options, Reader};
 
 use crate::output;
 
@@ -22,6 +22,9 @@ pub(crate) struct InputArgs {
     /// Ignore the file's keys
     #[arg(long, conflicts_with = "key_column")]
     no_keys: bool,
+    /// The columns to keep as attributes, or all
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    attributes: Vec<String>,
     /// A text table's first row of numbers is its header
     #[arg(long, conflicts_with = "no_header")]
     header: bool,
@@ -36,6 +39,11 @@ impl InputArgs {
             column: self.column.clone(),
             key_column: self.key_column.clone(),
             no_keys: self.no_keys,
+            attributes: match &self.attributes[..] {
+                [] => AttributeColumns::None,
+                [only] if only == "all" => AttributeColumns::All,
+                names => AttributeColumns::Named(names.iter().map(|name| name.trim().to_owned()).collect()),
+            },
             header: (self.header || self.no_header).then_some(self.header),
             queries: false,
         }
@@ -46,7 +54,7 @@ impl InputArgs {
     }
 
     pub(crate) fn open_queries(&self, path: &Path) -> Result<Reader> {
-        open(path, &Options { queries: true, no_keys: true, ..self.options() })
+        open(path, &Options { queries: true, ..self.options() })
     }
 }
 
@@ -100,5 +108,35 @@ pub(crate) struct Threads {
 impl Threads {
     pub(crate) fn count(&self) -> Option<usize> {
         self.threads.map(NonZeroUsize::get)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct EffortArgs {
+    /// Search with this beam width
+    #[arg(long, value_name = "N", group = "effort")]
+    ef: Option<usize>,
+    /// Compare with every vector
+    #[arg(long, group = "effort")]
+    exact: bool,
+}
+
+impl EffortArgs {
+    /// `otherwise`, if neither option is given.
+    pub(crate) fn or(&self, otherwise: Effort) -> Effort {
+        self.ef.map_or(if self.exact { Effort::Exact } else { otherwise }, Effort::Ef)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Where {
+    /// Only keys whose attributes meet this condition, such as '{"tenant": "acme", "price": {"$lt": 20}}'
+    #[arg(long = "where", id = "where", value_name = "JSON")]
+    json: Option<String>,
+}
+
+impl Where {
+    pub(crate) fn condition(&self) -> Result<Option<Condition>> {
+        Ok(self.json.as_deref().map(str::parse).transpose()?)
     }
 }

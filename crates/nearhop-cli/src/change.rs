@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::Args;
-use nearhop::{Index, Partition, ShardBuilder};
+use nearhop::{Filter, Index, KeySet, Partition, ShardBuilder};
 use serde_json::json;
 
-use crate::args::{InputArgs, SettingsArgs, Threads};
+use crate::args::{InputArgs, SettingsArgs, Threads, Where};
 use crate::files::{Writer, check_distinct, in_file, load_index};
 use crate::ingest::{Ingested, check_dim, ingest, ingest_shards};
 use crate::keys::KeyKind;
@@ -117,11 +117,13 @@ pub(crate) struct Remove {
     /// The index file to change
     index: PathBuf,
     /// The keys to remove
-    #[arg(value_name = "KEY", required_unless_present = "keys_from")]
+    #[arg(value_name = "KEY", required_unless_present_any = ["keys_from", "where"])]
     keys: Vec<String>,
     /// Remove the keys in this file, one on each line
     #[arg(long, value_name = "FILE")]
     keys_from: Option<PathBuf>,
+    #[command(flatten)]
+    only: Where,
     #[command(flatten)]
     summary: Summary,
 }
@@ -131,6 +133,7 @@ impl Remove {
         let writer = Writer::lock(&self.index)?;
         let index = load_index(&self.index)?;
         let kind = KeyKind::of(&index);
+        let has_keys = self.keys_from.is_some() || !self.keys.is_empty();
         let mut keys = self.keys_from.map(|path| kind.read(&path)).transpose()?.unwrap_or_default();
         for text in &self.keys {
             keys.push(kind.parse(text)?);
@@ -138,8 +141,15 @@ impl Remove {
         keys.sort();
         keys.dedup();
         let (present, missing): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| index.contains(key));
-        if !present.is_empty() {
-            in_file(&self.index, index.remove(&present))?;
+        let listed: KeySet = present.into_iter().collect();
+        let condition = self.only.condition()?;
+        let filters: Vec<_> = has_keys
+            .then_some(Filter::Allow(&listed))
+            .into_iter()
+            .chain(condition.as_ref().map(Filter::Where))
+            .collect();
+        let removed = in_file(&self.index, index.remove_where(Filter::All(&filters)))?;
+        if removed > 0 {
             writer.save(&index)?;
         }
 
@@ -150,8 +160,8 @@ impl Remove {
         let path = self.index.display();
         let vectors = index.len();
         self.summary.print(
-            format!("Removed {}; {path} holds {vectors}.", count(present.len(), "vector")),
-            json!({ "removed": present.len(), "missing": missing.len(), "vectors": vectors }),
+            format!("Removed {}; {path} holds {vectors}.", count(removed, "vector")),
+            json!({ "removed": removed, "missing": missing.len(), "vectors": vectors }),
         )
     }
 }

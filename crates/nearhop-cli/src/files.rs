@@ -1,10 +1,12 @@
 //! Loads and replaces index files, one writer at a time.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use nearhop::internal::{FileLock, Searchable, follow_links};
+use nearhop::internal::{FileLock, MAGIC, MANIFEST, Searchable, follow_links};
 use nearhop::{Index, ShardedIndex};
 use same_file::is_same_file;
 
@@ -16,8 +18,15 @@ pub(crate) fn in_file<T>(path: &Path, result: nearhop::Result<T>) -> Result<T> {
 }
 
 pub(crate) fn load_index(path: &Path) -> Result<Index> {
-    ensure!(!path.is_dir(), "{}: this is a folder, and only search and inspect take shards", path.display());
+    ensure!(!path.is_dir(), "{}: this is a folder, and only search, pairs and inspect take shards", path.display());
     in_file(path, Index::load(path))
+}
+
+/// Whether this is an index file or a folder of shards, whole or not.
+pub(crate) fn is_index(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    path.join(MANIFEST).is_file()
+        || path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC
 }
 
 /// Opens an index file or a folder of shards.

@@ -41,7 +41,12 @@ pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option
         // Replacing is what `add` is for, so there only a repeat within the batch is worth naming.
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, (before == 0).then_some(index)));
         let mut progress = advance(bar, batch.first_row);
-        let options = Add { keys: batch.keys.as_deref(), attributes: None, threads, progress: Some(&mut progress) };
+        let options = Add {
+            keys: batch.keys.as_deref(),
+            attributes: batch.attributes.as_ref(),
+            threads,
+            progress: Some(&mut progress),
+        };
         Ok(index.add_with(&batch.values, options).map(drop).map_err(|error| batch.explain(error))?)
     })?;
     let added = index.len() - before;
@@ -59,7 +64,7 @@ pub(crate) fn ingest_shards(
     let mut first_repeat = None;
     let (rows, reading) = stream(reader, path, None, |batch, _| {
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, None));
-        match builder.add(&batch.values, batch.keys.as_deref()) {
+        match builder.add_with_attributes(&batch.values, batch.keys.as_deref(), batch.attributes.as_ref()) {
             unwritten @ Err(nearhop::Error::Io(_)) => in_file(folder, unwritten),
             other => Ok(other.map_err(|error| batch.explain(error))?),
         }

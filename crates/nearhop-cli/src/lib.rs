@@ -8,6 +8,8 @@ mod ingest;
 mod keys;
 mod lab;
 mod output;
+mod pairs;
+mod results;
 mod search;
 
 use std::ffi::OsString;
@@ -33,6 +35,8 @@ enum Command {
     Build(change::Build),
     /// Find the nearest neighbours of each query in a file
     Search(search::Search),
+    /// Find every pair of vectors within a distance, or the groups of near duplicates
+    Pairs(pairs::FindPairs),
     /// Add a file's vectors to an index; an existing key is replaced
     Add(change::Add),
     /// Remove keys from an index
@@ -50,6 +54,7 @@ impl Command {
         match self {
             Self::Build(command) => command.run(),
             Self::Search(command) => command.run(),
+            Self::Pairs(command) => command.run(),
             Self::Add(command) => command.run(),
             Self::Remove(command) => command.run(),
             Self::Merge(command) => command.run(),

@@ -1,9 +1,9 @@
-//! Chooses the vector column and the key column, by the same rules in every format that has names.
+//! Chooses the columns of the vector, the key and the attributes, by the same rules in every format that has names.
 
 use nearhop::Key;
 
 use crate::error::{listed, quoted, refuse};
-use crate::{Error, Options, Result};
+use crate::{AttributeColumns, Error, Options, Result};
 
 /// The position of the column that the user named. Letter case only matters between two that differ in nothing else.
 pub(crate) fn find(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
@@ -49,6 +49,55 @@ pub(crate) fn choose_keys(names: &[impl AsRef<str>], options: &Options) -> Resul
         refuse!("it is not clear where the keys are; pass --key-column with one of {choices}");
     }
     Ok(found.first().copied())
+}
+
+/// A column or field of a format in which they may nest.
+pub(crate) struct Candidate {
+    /// The names that lead to it.
+    pub path: Vec<String>,
+    /// If it holds lists of numbers, whether they may have fractions.
+    pub list_of_fractions: Option<bool>,
+    pub is_scalar: bool,
+}
+
+/// Positions among the candidates.
+pub(crate) struct Chosen {
+    pub vector: usize,
+    pub key: Option<usize>,
+    /// With the name that each is given.
+    pub attributes: Vec<(String, usize)>,
+}
+
+/// `kind` says what a vector looks like in this format.
+pub(crate) fn choose(all: &[Candidate], options: &Options, kind: &str) -> Result<Chosen> {
+    let names: Vec<String> = all.iter().map(|candidate| candidate.path.join(".")).collect();
+    let named = named_attributes(&names, options)?;
+    let among = |fits: &dyn Fn(usize) -> bool| -> (Vec<&String>, Vec<usize>) {
+        (0..all.len()).filter(|&at| fits(at)).map(|at| (&names[at], at)).unzip()
+    };
+    // Beside a list of fractions, one of integers is an attribute like any other.
+    let only_fractions =
+        options.attributes == AttributeColumns::All && all.iter().any(|one| one.list_of_fractions == Some(true));
+    let is_attribute =
+        |at: usize| named.iter().any(|one| one.1 == at) || only_fractions && all[at].list_of_fractions == Some(false);
+    let (choices, lists) =
+        among(&|at| all[at].list_of_fractions.is_some() && (options.column.is_some() || !is_attribute(at)));
+    let vector = lists[choose_vectors(&choices, options.column.as_deref(), kind)?];
+    let (choices, scalars) = among(&|at| all[at].is_scalar);
+    let key = choose_keys(&choices, options)?.map(|chosen| scalars[chosen]);
+
+    // What holds the vector or the key is taken member by member, and anything else whole.
+    let leads_to_used = |path: &[String]| key.into_iter().chain([vector]).any(|used| all[used].path.starts_with(path));
+    let is_other =
+        |path: &[String]| !leads_to_used(path) && path.split_last().is_some_and(|(_, outer)| leads_to_used(outer));
+    let others = (0..all.len()).filter(|&at| is_other(&all[at].path)).map(|at| (names[at].clone(), at));
+    let attributes = if options.attributes == AttributeColumns::All { others.collect() } else { named };
+    Ok(Chosen { vector, key, attributes })
+}
+
+/// The attributes that the user named, as they were spelled, each with its position.
+pub(crate) fn named_attributes(names: &[impl AsRef<str>], options: &Options) -> Result<Vec<(String, usize)>> {
+    options.attributes.named().iter().map(|name| Ok((name.clone(), require(names, name, "an attribute")?))).collect()
 }
 
 pub(crate) fn signed_key(number: i64) -> Result<Key> {

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::arrow::parquet;
 use crate::binary::element::Kind;
-use crate::binary::{faiss, flat, hdf5, npy, parquet, safetensors, word2vec};
+use crate::binary::{faiss, flat, hdf5, npy, safetensors, word2vec};
 use crate::error::refuse;
 use crate::input::{Input, no_vectors};
 use crate::text::{jsonl, table};
-use crate::{Options, Result, hnswlib};
+use crate::{AttributeColumns, Options, Result, hnswlib};
 
 const SUPPORTED: &str = "npy, fvecs, bvecs, ivecs, fbin, u8bin, i8bin, ibin, HDF5, Parquet, safetensors, JSON Lines, \
                          CSV, TSV, rows of numbers, word2vec, GloVe, hnswlib and FAISS";
@@ -30,11 +31,14 @@ enum Format {
 
 pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
     match detect(path)? {
-        Format::Hdf5 => hdf5::open(path, options),
         Format::Parquet => parquet::open(path, options, is_parquet),
-        Format::Safetensors => safetensors::open(path, options),
         Format::Jsonl => jsonl::open(path, options),
         Format::Table => table::open(path, options),
+        _ if options.attributes != AttributeColumns::None => {
+            refuse!("this format has no attributes; they are read from Parquet, CSV and JSON Lines")
+        }
+        Format::Hdf5 => hdf5::open(path, options),
+        Format::Safetensors => safetensors::open(path, options),
         _ if options.column.is_some() || options.key_column.is_some() => {
             refuse!("this format has no columns, so --column and --key-column do not apply")
         }

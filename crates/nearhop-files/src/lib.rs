@@ -1,4 +1,4 @@
-//! Streams vectors and keys out of the files that people keep them in, and writes hnswlib and `.npy` files.
+//! Streams vectors, keys and attributes out of the files that people keep them in, and writes a few formats.
 //!
 //! Every format arrives in the same batches, so the same numbers build the same index whatever holds them.
 //!
@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod arrow;
 mod benchmark;
 mod binary;
 mod columns;
@@ -27,11 +28,12 @@ mod reader;
 mod text;
 mod vectors;
 
+pub use arrow::{ColumnType, ParquetWriter};
 pub use benchmark::{Benchmark, read_benchmark};
 pub use binary::hdf5::Truth;
 pub use binary::npy::NpyWriter;
 pub use error::{Error, Place, Result};
-pub use options::Options;
+pub use options::{AttributeColumns, Options};
 pub use reader::{Reader, read};
 pub use text::{parse_key, read_lines};
 pub use vectors::Vectors;

@@ -7,8 +7,26 @@ pub struct Options {
     pub key_column: Option<String>,
     /// Leaves the keys unread.
     pub no_keys: bool,
+    /// The columns or fields to read as attributes.
+    pub attributes: AttributeColumns,
     /// Whether a text table has a header row.
     pub header: Option<bool>,
     /// Reads a benchmark file's queries (`test`) in place of its vectors (`train`).
     pub queries: bool,
+}
+
+/// Which columns become attributes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum AttributeColumns {
+    #[default]
+    None,
+    /// All but the vector and the key.
+    All,
+    Named(Vec<String>),
+}
+
+impl AttributeColumns {
+    pub(crate) fn named(&self) -> &[String] {
+        if let Self::Named(names) = self { names } else { &[] }
+    }
 }

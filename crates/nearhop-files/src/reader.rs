@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nearhop::Metric;
 
 use crate::input::{FileMetric, Input, no_vectors};
-use crate::{Error, Options, Result, Vectors, format};
+use crate::{AttributeColumns, Error, Options, Result, Vectors, format};
 
 /// Values per batch. An index fits its codes on the first batch, so larger is more accurate and takes more memory.
 const BATCH_VALUES: usize = 12 << 20;
@@ -19,6 +19,7 @@ pub struct Reader {
     path: PathBuf,
     input: Input,
     no_keys: bool,
+    has_attributes: bool,
     rows_read: u64,
 }
 
@@ -27,7 +28,8 @@ impl Reader {
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
         let input = format::open(path, options).map_err(|error| error.in_file(path))?;
-        Ok(Self { path: path.to_owned(), input, no_keys: options.no_keys, rows_read: 0 })
+        let has_attributes = options.attributes != AttributeColumns::None;
+        Ok(Self { path: path.to_owned(), input, no_keys: options.no_keys, has_attributes, rows_read: 0 })
     }
 
     pub fn dim(&self) -> usize {
@@ -72,6 +74,7 @@ impl Reader {
     pub fn take(&mut self, rows: usize) -> Result<Vectors> {
         let dim = self.dim();
         let mut vectors = Vectors::new(&self.path, dim, self.rows_read);
+        vectors.attributes = self.has_attributes.then(Default::default);
         vectors.values.reserve(rows.saturating_mul(dim).min(BATCH_VALUES));
         while vectors.len() < rows {
             let before = vectors.len();

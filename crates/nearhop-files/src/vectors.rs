@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use nearhop::Key;
+use nearhop::{AttributeTable, Key, Value};
 
 use crate::error::quoted;
-use crate::{Error, Place};
+use crate::{Error, Place, Result};
 
 /// Consecutive rows of a file: one batch, or all of them.
 #[derive(Clone, Debug)]
@@ -13,6 +13,8 @@ pub struct Vectors {
     pub values: Vec<f32>,
     /// One per row, if the file has keys.
     pub keys: Option<Vec<Key>>,
+    /// A row for each, if any attribute was asked for.
+    pub attributes: Option<AttributeTable>,
     /// How many of the file's vectors come before these.
     pub first_row: u64,
     /// What was passed over among these rows, in sentences for the user.
@@ -25,7 +27,16 @@ pub struct Vectors {
 impl Vectors {
     pub(crate) fn new(path: &Path, dim: usize, first_row: u64) -> Self {
         let path = path.to_owned();
-        Self { dim, values: Vec::new(), keys: None, first_row, notes: Vec::new(), lines: Vec::new(), path }
+        Self {
+            dim,
+            values: Vec::new(),
+            keys: None,
+            attributes: None,
+            first_row,
+            notes: Vec::new(),
+            lines: Vec::new(),
+            path,
+        }
     }
 
     /// The number of rows.
@@ -53,6 +64,19 @@ impl Vectors {
             other => other.into(),
         };
         error.in_file(&self.path)
+    }
+
+    /// Gives the next row the values that were read for these names.
+    pub(crate) fn push_attributes<'a>(&mut self, cells: impl Iterator<Item = (&'a str, Result<Value>)>) -> Result<()> {
+        let Some(table) = &mut self.attributes else { return Ok(()) };
+        let named = |(name, value): (&'a str, Result<Value>)| match value {
+            Ok(value) => Ok((name, value)),
+            Err(error) => Err(Error::new(format!("in {}, {error}", quoted(name)))),
+        };
+        table.push(cells.map(named).collect::<Result<Vec<_>>>()?).map_err(|error| match error {
+            nearhop::Error::Row { problem, .. } => Error::new(format!("the row {problem}")),
+            other => other.into(),
+        })
     }
 
     pub(crate) fn keys_mut(&mut self) -> &mut Vec<Key> {

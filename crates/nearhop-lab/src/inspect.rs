@@ -122,7 +122,8 @@ fn describe_codes(stats: &Stats, report: &mut Report) {
 
 pub(crate) fn describe_memory(memory: &Memory, n: usize, dim: usize, report: &mut Report) {
     let parts = [("vectors", memory.vectors), ("codes", memory.codes), ("links", memory.links), ("keys", memory.keys)];
-    let rows = parts.into_iter().chain([("total", memory.total())]);
+    let attributes = (memory.attributes > 0).then_some(("attributes", memory.attributes));
+    let rows = parts.into_iter().chain(attributes).chain([("total", memory.total())]);
     report.table(MEMORY_HEADER, rows.map(|(part, size)| memory_row(part, size as f64, n, dim)));
 }
 

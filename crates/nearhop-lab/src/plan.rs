@@ -24,6 +24,8 @@ const REPEATS: usize = 3;
 pub struct PlanOptions {
     pub n: usize,
     pub settings: Settings,
+    /// For each vector.
+    pub attribute_bytes: usize,
     /// Bytes of memory for each shard.
     pub ram: Option<u64>,
     /// The k for which speed is estimated.
@@ -85,7 +87,7 @@ impl Plan {
         };
         let narrow = trial.as_ref().is_some_and(|(_, stats)| stats.narrow);
         let footprint =
-            |storage| Footprint::new(&Settings { storage, ..settings.clone() }, n, m, code_bytes, narrow, ram);
+            |storage| Footprint::new(&Settings { storage, ..settings.clone() }, m, code_bytes, narrow, options);
         let others = [Storage::F32, Storage::F16, Storage::I8].into_iter().filter(|&other| other != settings.storage);
         let chosen = footprint(settings.storage);
         let Some(shards) = chosen.shards else {
@@ -131,8 +133,13 @@ fn textbook_bytes_per_vector(dim: usize, m: usize) -> f64 {
 }
 
 impl Footprint {
-    fn new(settings: &Settings, n: usize, m: usize, code_bytes: usize, narrow: bool, ram: Option<u64>) -> Self {
-        let estimate = |n| Memory::estimate(settings, n, m, code_bytes, narrow);
+    fn new(settings: &Settings, m: usize, code_bytes: usize, narrow: bool, options: &PlanOptions) -> Self {
+        let &PlanOptions { n, ram, attribute_bytes, .. } = options;
+        let estimate = |n: usize| {
+            let mut memory = Memory::estimate(settings, n, m, code_bytes, narrow);
+            memory.attributes = n.saturating_mul(attribute_bytes);
+            memory
+        };
         let fits = |n| ram.is_none_or(|ram| estimate(n).total() as u64 <= ram);
         // The most vectors that fit, found bit by bit from the top.
         let grow = |held: usize, bit: u32| {

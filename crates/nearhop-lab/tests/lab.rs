@@ -79,7 +79,7 @@ fn embedding_like_data_has_a_low_intrinsic_dimension() {
 }
 
 fn plan(n: usize, settings: Settings, ram: Option<u64>, sample: Option<&Dataset>) -> Plan {
-    Plan::run(&PlanOptions { n, settings, ram, k: 10 }, sample, &|_| ()).unwrap()
+    Plan::run(&PlanOptions { attribute_bytes: 0, n, settings, ram, k: 10 }, sample, &|_| ()).unwrap()
 }
 
 #[test]

@@ -77,8 +77,8 @@ pub mod stats {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::{Design, Rule, require_memory, require_text_key, reserve, table_bytes};
-    pub use crate::disk::{FileLock, follow_links, replace_file};
+    pub use crate::disk::{FileLock, MAGIC, follow_links, replace_file};
     pub use crate::memory::CommandAllocator;
     pub use crate::search::Found;
-    pub use crate::shards::{Answer, BuiltShard, Searchable, ShardDraft, ShardPlan, Visit, VisitEffort};
+    pub use crate::shards::{Answer, BuiltShard, MANIFEST, Searchable, ShardDraft, ShardPlan, Visit, VisitEffort};
 }

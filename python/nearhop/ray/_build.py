@@ -86,7 +86,9 @@ def _task(function: Callable[..., Any], **options: Any) -> Any:
     return ray.remote(function).options(**options)
 
 
-def _read(dataset: ray.data.Dataset, column: str | None, key_column: str | None, attributes: str | Iterable[str]) -> tuple[list[Any], _Columns]:
+def _read(
+    dataset: ray.data.Dataset, column: str | None, key_column: str | None, attributes: str | Iterable[str]
+) -> tuple[list[Any], _Columns]:
     """References to the dataset's blocks in order, and what their columns are."""
     schema = dataset.schema()
     if schema is None or not schema.names:

@@ -104,7 +104,15 @@ class Server:
         """Ray's handles. Shard `n` is in `actors[n % len(actors)]`."""
 
     def search(
-        self, queries: ArrayLike, k: int = 10, *, where: Any = None, allow: Any = None, deny: Any = None, group_by: str | None = None, **effort: Any
+        self,
+        queries: ArrayLike,
+        k: int = 10,
+        *,
+        where: Any = None,
+        allow: Any = None,
+        deny: Any = None,
+        group_by: str | None = None,
+        **effort: Any,
     ) -> tuple[NDArray[Any], NDArray[np.float32]]:
         """As `ShardedIndex.search`, with `ef`, `recall` or `exact` as `effort`.
 
@@ -150,7 +158,9 @@ class Server:
         self._require_open()
         numbers = range(self._manifest.shards)
         step = len(self.actors)
-        return ray.get([getattr(actor, method).remote(numbers[at::step], *arguments) for at, actor in enumerate(self.actors)])
+        return ray.get(
+            [getattr(actor, method).remote(numbers[at::step], *arguments) for at, actor in enumerate(self.actors)]
+        )
 
     def _ask(
         self, visits: list[_Visit], queries: NDArray[np.float32], k: int, filters: Sequence[Any], group_by: str | None
@@ -163,7 +173,9 @@ class Server:
         for actor, own in by_actor.items():
             needed = np.unique(np.concatenate([rows for _, _, rows in own]))
             renumbered = [(shard, how, np.searchsorted(needed, rows)) for shard, how, rows in own]
-            calls.append(self.actors[actor].answer.remote(renumbered, k, queries[needed], _select(needed, filters), group_by))
+            calls.append(
+                self.actors[actor].answer.remote(renumbered, k, queries[needed], _select(needed, filters), group_by)
+            )
         answers = dict(zip(by_actor, map(iter, ray.get(calls)), strict=True))
         return [next(answers[shard % len(self.actors)]) for shard, _, _ in visits]
 

@@ -7,6 +7,5 @@ pub mod flat;
 pub mod hdf5;
 mod matrix;
 pub mod npy;
-pub mod parquet;
 pub mod safetensors;
 pub mod word2vec;

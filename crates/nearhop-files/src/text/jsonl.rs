@@ -5,12 +5,14 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use nearhop::Key;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::file::{self, Text, estimate_rows};
+use crate::columns::Candidate;
 use crate::error::{quoted, refuse};
 use crate::input::{Input, Source, check_length, no_vectors};
-use crate::{Error, Options, Place, Result, Vectors, columns};
+use crate::{AttributeColumns, Error, Options, Place, Result, Vectors, columns};
 
 /// Lines in which to look for fields, so that one that the first line lacks is missed there, not dropped everywhere.
 const SAMPLE_LINES: usize = 20;
@@ -25,22 +27,33 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
     let mut lines = Lines::open(path)?;
     let mut fields = Fields::default();
     let mut rows = 0;
-    while rows < SAMPLE_LINES
+    // An attribute may first appear on any line.
+    let lacks_one = |fields: &Fields| {
+        let names: Vec<_> = fields.0.keys().map(|field| field.join(".")).collect();
+        columns::named_attributes(&names, options).is_err()
+    };
+    while (rows % SAMPLE_LINES > 0 || rows == 0 || lacks_one(&fields))
         && let Some(value) = lines.next()?
     {
-        fields.collect(&value, &mut Field::new());
+        fields.collect(&value, &mut Field::new(), rows < SAMPLE_LINES);
         rows += 1;
     }
     if rows == 0 {
         return Err(no_vectors());
     }
 
-    let (names, mut lists): (Vec<_>, Vec<_>) = fields.lists.into_iter().map(|list| (list.0.join("."), list)).unzip();
-    let chosen = columns::choose_vectors(&names, options.column.as_deref(), "field with a list of numbers")?;
-    let (vector, dim) = lists.swap_remove(chosen);
-    let (names, mut scalars): (Vec<_>, Vec<_>) = fields.scalars.into_iter().map(|key| (key.0.join("."), key)).unzip();
-    let key = columns::choose_keys(&names, options)?.map(|chosen| scalars.swap_remove(chosen));
-    Input::new(dim as u64, estimate_rows(path, rows, lines.bytes)?, Jsonl { lines: Lines::open(path)?, vector, key })
+    let (candidates, looks): (Vec<_>, Vec<_>) =
+        fields.0.into_iter().map(|(path, look)| (look.candidate(path), look)).unzip();
+    let chosen = columns::choose(&candidates, options, "field with a list of numbers")?;
+    let field = |at: usize| candidates[at].path.clone();
+    let jsonl = Jsonl {
+        lines: Lines::open(path)?,
+        vector: field(chosen.vector),
+        key: chosen.key.map(|key| (field(key), looks[key].is_text == Some(true))),
+        attributes: (options.attributes != AttributeColumns::All)
+            .then(|| chosen.attributes.into_iter().map(|(name, at)| (name, field(at))).collect()),
+    };
+    Input::new(looks[chosen.vector].length as u64, estimate_rows(path, rows, lines.bytes)?, jsonl)
 }
 
 fn is_one_array(path: &Path) -> Result<bool> {
@@ -50,31 +63,46 @@ fn is_one_array(path: &Path) -> Result<bool> {
     Ok(matches!(head[..], [b'[', b'[' | b'{', ..]))
 }
 
-/// Each field as it first appears.
 #[derive(Default)]
-struct Fields {
-    /// With the list's length.
-    lists: BTreeMap<Field, usize>,
-    /// With whether it is text.
-    scalars: BTreeMap<Field, bool>,
+struct Fields(BTreeMap<Field, Look>);
+
+/// What a field has held.
+#[derive(Clone, Copy, Default)]
+struct Look {
+    /// That of its first list of numbers, or 0.
+    length: usize,
+    has_fractions: bool,
+    /// Whether its first string or number was a string.
+    is_text: Option<bool>,
+}
+
+impl Look {
+    fn candidate(self, path: Field) -> Candidate {
+        Candidate {
+            path,
+            list_of_fractions: (self.length > 0).then_some(self.has_fractions),
+            is_scalar: self.is_text.is_some(),
+        }
+    }
 }
 
 impl Fields {
-    fn collect(&mut self, value: &Value, field: &mut Field) {
+    /// Only a line `of_sample` has a say in which fields could be the vector and the key.
+    fn collect(&mut self, value: &Value, field: &mut Field, of_sample: bool) {
+        let look = self.0.entry(field.clone()).or_default();
         match value {
             Value::Object(members) => {
                 for (name, value) in members {
                     field.push(name.clone());
-                    self.collect(value, field);
+                    self.collect(value, field, of_sample);
                     field.pop();
                 }
             }
-            Value::Array(items) if items.iter().any(Value::is_number) => {
-                self.lists.entry(field.clone()).or_insert(items.len());
+            Value::Array(items) if of_sample && items.iter().any(Value::is_number) => {
+                look.length = if look.length == 0 { items.len() } else { look.length };
+                look.has_fractions |= items.iter().any(Value::is_f64);
             }
-            Value::Number(_) | Value::String(_) => {
-                self.scalars.entry(field.clone()).or_insert(value.is_string());
-            }
+            Value::Number(_) | Value::String(_) if of_sample => look.is_text = look.is_text.or(Some(value.is_string())),
             _ => {}
         }
     }
@@ -117,6 +145,8 @@ struct Jsonl {
     vector: Field,
     /// With whether the keys are text.
     key: Option<(Field, bool)>,
+    /// Each with its name. None stands for all the other fields of each line.
+    attributes: Option<Vec<(String, Field)>>,
 }
 
 impl Source for Jsonl {
@@ -143,7 +173,26 @@ impl Jsonl {
         if let Some((field, is_text)) = &self.key {
             into.keys_mut().push(key(get(field), *is_text)?);
         }
-        Ok(())
+        let mut found = Vec::new();
+        match &self.attributes {
+            Some(named) => found.extend(named.iter().map(|(name, field)| (name.clone(), get(field)))),
+            None => self.collect_others(record, &mut Field::new(), &mut found),
+        }
+        into.push_attributes(
+            found.iter().map(|(name, value)| (&**name, nearhop::Value::deserialize(*value).map_err(Error::new))),
+        )
+    }
+
+    /// An object that holds the vector or the key is taken member by member, and anything else whole.
+    fn collect_others<'a>(&self, value: &'a Value, field: &mut Field, found: &mut Vec<(String, &'a Value)>) {
+        if !self.key.iter().map(|key| &key.0).chain([&self.vector]).any(|used| used.starts_with(field)) {
+            return found.push((field.join("."), value));
+        }
+        for (name, value) in value.as_object().into_iter().flatten() {
+            field.push(name.clone());
+            self.collect_others(value, field, found);
+            field.pop();
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use super::header::{self, Header, Top};
 use super::records::{Row, Sample};
 use crate::columns::{self, is_key_name};
 use crate::error::{listed, refuse};
-use crate::{Error, Options, Place, Result};
+use crate::{AttributeColumns, Error, Options, Place, Result};
 
 pub enum VectorCells {
     /// A column per dimension.
@@ -31,6 +31,8 @@ pub struct Layout {
     pub vector: VectorCells,
     pub dim: usize,
     pub key: Option<usize>,
+    /// Each with the name that it is given.
+    pub attributes: Vec<(String, usize)>,
     /// Each line is a word, which may have spaces in it, and then its numbers.
     pub words: bool,
     /// The count on a word2vec file's first line.
@@ -77,9 +79,16 @@ impl Layout {
 
         let key =
             columns::choose_keys(&columns.names, options)?.or_else(|| columns.labels().filter(|_| !options.no_keys));
+        let named = columns::named_attributes(&columns.names, options)?;
         let vector = match &options.column {
             Some(wanted) => columns.select(wanted)?,
-            None => columns.detect(options)?,
+            None => columns.detect(options, &named)?,
+        };
+        let attributes = match options.attributes {
+            AttributeColumns::All => {
+                columns.unused(&vector, key, &[]).map(|at| (columns.names[at].clone(), at)).collect()
+            }
+            _ => named,
         };
         let dim = match vector {
             VectorCells::Spread(ref columns) => columns.len(),
@@ -88,7 +97,8 @@ impl Layout {
             }
         };
         if !options.queries {
-            notes.extend(columns.ignored(&vector, key));
+            let unused: Vec<_> = columns.unused(&vector, key, &attributes).map(|at| &columns.names[at]).collect();
+            notes.extend((!unused.is_empty()).then(|| format!("these columns are not used: {}", listed(unused))));
         }
         if !columns.has_header && options.column.is_none() && vector.columns()[0] == 0 && starts_with_ids(top.data) {
             notes.push("column1 is read as a dimension; if it holds keys, pass --key-column column1".to_owned());
@@ -104,7 +114,7 @@ impl Layout {
         let padded = cells().any(|cell| cell.trim_ascii().len() < cell.len());
         let names = columns.names;
         let first_line = top.first_line;
-        Ok(Self { names, vector, dim, key, words, promised_rows, first_line, decimal_mark, padded })
+        Ok(Self { names, vector, dim, key, attributes, words, promised_rows, first_line, decimal_mark, padded })
     }
 }
 
@@ -175,11 +185,12 @@ impl Columns {
         }
     }
 
-    fn detect(&self, options: &Options) -> Result<VectorCells> {
+    fn detect(&self, options: &Options, attributes: &[(String, usize)]) -> Result<VectorCells> {
         let key = options.key_column.as_ref().and_then(|name| columns::find(&self.names, name));
         let is_candidate = |&column: &usize| {
             let is_index = self.has_header && !self.named[column] && self.holds[column] != Holds::Lists;
-            Some(column) != key && !is_key_name(&self.names[column]) && !is_index
+            let is_attribute = attributes.iter().any(|attribute| attribute.1 == column);
+            Some(column) != key && !is_attribute && !is_key_name(&self.names[column]) && !is_index
         };
         let candidates: Vec<_> = (0..self.names.len()).filter(is_candidate).collect();
         let holding =
@@ -198,7 +209,7 @@ impl Columns {
             }
             return Ok(VectorCells::Spread(numbers));
         }
-        if lists.is_empty() {
+        if lists.is_empty() && options.attributes != AttributeColumns::All {
             // Beside x1 to x64, a `label` may or may not be a dimension. Beside a list it is not.
             let mut in_series = vec![false; self.names.len()];
             choices.iter().flatten().for_each(|&column| in_series[column] = true);
@@ -238,12 +249,17 @@ impl Columns {
         runs.collect::<Vec<_>>().join(",")
     }
 
-    fn ignored(&self, vector: &VectorCells, key: Option<usize>) -> Option<String> {
+    fn unused(
+        &self,
+        vector: &VectorCells,
+        key: Option<usize>,
+        attributes: &[(String, usize)],
+    ) -> impl Iterator<Item = usize> + use<> {
         let mut used = vec![false; self.names.len()];
-        vector.columns().iter().chain(&key).for_each(|&column| used[column] = true);
+        let attributes = attributes.iter().map(|(_, column)| column);
+        vector.columns().iter().chain(&key).chain(attributes).for_each(|&column| used[column] = true);
         // pandas' index column goes without saying.
         used[0] |= self.has_header && !self.named[0];
-        let ignored: Vec<_> = self.names.iter().zip(used).filter(|(_, used)| !used).map(|(name, _)| name).collect();
-        (!ignored.is_empty()).then(|| format!("these columns are not used: {}", listed(ignored)))
+        (0..used.len()).filter(move |&column| !used[column])
     }
 }

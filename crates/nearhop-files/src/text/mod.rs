@@ -10,5 +10,6 @@ pub mod jsonl;
 mod layout;
 mod records;
 pub mod table;
+mod typing;
 
 pub use file::{parse_key, read_lines};

@@ -8,6 +8,7 @@ use super::cell::{self, Look};
 use super::file::{self, parse_key};
 use super::layout::{Layout, VectorCells};
 use super::records::{Dialect, Record, Records, Sample};
+use super::typing::{Guess, Reading};
 use crate::columns::text_key;
 use crate::error::{quoted, refuse};
 use crate::input::{Input, Source, check_length};
@@ -23,9 +24,10 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
         }
         _ => false,
     };
+    let readings = guess_readings(Body::open(path, sample.dialect, &layout)?, &layout, &mut notes)?;
     let dim = layout.dim as u64;
     let rows = layout.promised_rows.unwrap_or(sample.expected_rows);
-    let table = Table { body: Body::open(path, sample.dialect, &layout)?, layout, integer_keys, rows: 0 };
+    let table = Table { body: Body::open(path, sample.dialect, &layout)?, layout, integer_keys, readings, rows: 0 };
     let mut input = Input::new(dim, rows, table)?;
     input.notes = notes;
     Ok(input)
@@ -51,6 +53,17 @@ fn has_integer_keys(mut body: Body, column: usize, notes: &mut Vec<String>) -> R
         }
     }
     Ok(true)
+}
+
+/// The last row can still decide what a column of attributes holds, so this too looks ahead.
+fn guess_readings(mut body: Body, layout: &Layout, notes: &mut Vec<String>) -> Result<Vec<Reading>> {
+    let mut guesses: Vec<_> = layout.attributes.iter().map(|_| Guess::new(layout.decimal_mark)).collect();
+    while !guesses.iter().all(Guess::is_settled) && body.advance()? {
+        for (guess, (_, column)) in guesses.iter_mut().zip(&layout.attributes) {
+            guess.see(body.record.cell(*column), body.record.line);
+        }
+    }
+    guesses.into_iter().zip(&layout.attributes).map(|(guess, (name, _))| guess.finish(name, notes)).collect()
 }
 
 /// The records from the first row of data on, without blank lines and comments.
@@ -97,6 +110,8 @@ struct Table {
     body: Body,
     layout: Layout,
     integer_keys: bool,
+    /// For each attribute.
+    readings: Vec<Reading>,
     rows: u64,
 }
 
@@ -146,7 +161,10 @@ impl Table {
             let key = if layout.words { self.word(shift) } else { self.key(record.cell(column))? };
             into.keys_mut().push(key);
         }
-        Ok(())
+        let cells = layout.attributes.iter().zip(&self.readings);
+        into.push_attributes(
+            cells.map(|((name, column), reading)| (&**name, reading.read(record.cell(*column), layout.padded))),
+        )
     }
 
     /// Checks the row's width, and returns the cells too many, which only a word with spaces in it may cause.

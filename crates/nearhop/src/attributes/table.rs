@@ -94,9 +94,10 @@ impl AttributeTable {
         (row < self.len()).then(|| self.fields(row).filter_map(entry).collect())
     }
 
-    /// The memory of its rows.
-    pub fn bytes(&self) -> usize {
-        self.bytes.len() + size_of_val(&self.ends[..])
+    /// About what its rows take in an index, before any is filtered on.
+    pub fn index_bytes(&self) -> usize {
+        // A short and a long record each have a start and a length.
+        self.bytes.len() + self.len() * 2 * (size_of::<u64>() + 1)
     }
 
     pub(crate) fn schema(&self) -> &Schema {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, Result, require_memory, verify};
 use crate::memory::{BLOCK, Rows};
 
-const MAGIC: [u8; 8] = *b"NEARHOP\n";
+/// What an index file starts with.
+pub const MAGIC: [u8; 8] = *b"NEARHOP\n";
 /// The newest that this release reads. A file has the oldest version that can hold it.
 const VERSION: u32 = 2;
 /// The header's size, and what every section is padded to, so that a mapped table starts on a cache line.

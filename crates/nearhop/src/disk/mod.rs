@@ -10,6 +10,7 @@ mod save;
 mod sync;
 mod temporary;
 
+pub use container::MAGIC;
 pub use format::{SavedCalibration, SavedSettings};
 pub use load::read_index;
 pub use lock::FileLock;

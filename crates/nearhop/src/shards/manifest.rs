@@ -18,6 +18,7 @@ use crate::index::{Index, check_names};
 use crate::recall::{Auditor, ObservedRecall};
 use crate::state::Calibration;
 
+/// The name of the file in a folder that says what its shards are.
 pub const MANIFEST: &str = "manifest.json";
 /// An index file ends with a checksum of its checksums, so this much of its end stands for all of it.
 const TAIL: u64 = 256;

@@ -20,7 +20,7 @@ mod searchable;
 pub use builder::ShardBuilder;
 pub use draft::ShardDraft;
 pub use index::{ShardStats, ShardedIndex};
-pub use manifest::Manifest;
+pub use manifest::{MANIFEST, Manifest};
 pub use partition::{MAX_SHARDS, Partition};
 pub use plan::{BuiltShard, ShardPlan};
 pub use reach::{Reach, ReachCurve};

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nearhop::{Add, Effort, Filter, Index, Key, KeySet, Metric, Search, Settings};
+use nearhop::{Add, AttributeTable, Condition, Effort, Filter, Index, Key, KeySet, Metric, Search, Settings, Value};
 
 use crate::common::*;
 
@@ -72,7 +72,7 @@ fn searches_and_callbacks_go_on_while_an_add_waits_for_a_scan() {
             }
             false
         };
-        let options = Search { effort: Effort::Exact, threads: Some(1), stop: Some(&stop), filter: None };
+        let options = Search { effort: Effort::Exact, threads: Some(1), stop: Some(&stop), ..Search::default() };
         index.search_with(&data[..2000].concat(), 1, &options).unwrap();
     });
     assert!(!is_first.into_inner() && index.len() == 6001);
@@ -139,6 +139,7 @@ fn a_panic_in_progress_is_as_if_the_add_had_been_stopped() {
 fn eight_threads_that_mix_every_call_leave_a_sound_index() {
     let seconds = std::env::var("NEARHOP_TEST_SECONDS").map_or(4, |seconds| seconds.parse().unwrap());
     let (index, data) = sample(3000);
+    index.update(&keys(0..3000), &tens(0..3000)).unwrap();
     let (other, _) = sample(300);
     let folder = tempfile::tempdir().unwrap();
     let end = Instant::now() + Duration::from_secs(seconds);
@@ -161,6 +162,12 @@ fn eight_threads_that_mix_every_call_leave_a_sound_index() {
     assert_eq!(search(&index, &rows, 1, Effort::Ef(3000)).keys, held);
 }
 
+fn tens(rows: std::ops::Range<usize>) -> AttributeTable {
+    let mut table = AttributeTable::default();
+    rows.for_each(|row| table.push([("tens", Value::from(row as u64 / 10))]).unwrap());
+    table
+}
+
 /// Each key only ever has the row of `data` with its number.
 struct Mixer<'a> {
     index: &'a Index,
@@ -175,6 +182,8 @@ impl Mixer<'_> {
         let start = random.below(self.data.len());
         let rows = start..self.data.len().min(start + [1, 50, 1500][random.below(3)]);
         let vectors = self.data[rows.clone()].concat();
+        let table = tens(rows.clone());
+        let from_start = Condition::gte("tens", start as u64 / 10);
         let keys = keys(rows);
         let set: KeySet = keys.iter().cloned().collect();
 
@@ -193,19 +202,35 @@ impl Mixer<'_> {
                 }
         };
         let predicate = |_: &Key| !callback();
-        let filter = [None, Some(Filter::Allow(&set)), Some(Filter::Deny(&set)), Some(Filter::Predicate(&predicate))];
+        let filter = [
+            None,
+            Some(Filter::Allow(&set)),
+            Some(Filter::Deny(&set)),
+            Some(Filter::Predicate(&predicate)),
+            Some(Filter::Where(&from_start)),
+        ];
         let effort = [Effort::Target, Effort::Exact, Effort::Ef(20)][random.below(3)];
-        let options = Search { effort, filter: filter[random.below(4)], threads: None, stop: Some(&callback) };
+        let options = Search {
+            effort,
+            filter: filter[random.below(5)],
+            stop: Some(&callback),
+            group_by: (random.below(4) == 0).then_some("tens"),
+            threads: None,
+        };
         let mut progress = |_, _| if callback() { std::ops::ControlFlow::Break(()) } else { Continue(()) };
         let outcome = match random.below(14) {
             0..=3 => index
-                .add_with(&vectors, Add { keys: Some(&keys), threads: None, progress: Some(&mut progress) })
+                .add_with(
+                    &vectors,
+                    Add { keys: Some(&keys), attributes: Some(&table), threads: None, progress: Some(&mut progress) },
+                )
                 .map(drop),
-            4 | 5 => index.remove(&keys).map(drop),
+            4 => index.remove(&keys).map(drop),
+            5 => index.remove_where(Filter::All(&[Filter::Allow(&set), Filter::Where(&from_start)])).map(drop),
             6 => index.merge_with(self.other, &mut progress),
             7 => index.save(&self.path).and_then(|()| Index::load(&self.path)?.check()),
             8 => index.tune(&self.data[start], 5).and_then(|()| index.topology().map(drop)),
-            9 => index.knn_graph(2, &options).map(drop),
+            9 => index.knn_graph(2, &Search { group_by: None, ..options }).map(drop),
             10 => index.search_radius(&self.data[start], 4.0, &options).map(drop),
             _ => index.search_with(&vectors, 3, &options).map(|found| {
                 for (query, (keys, distances)) in vectors.chunks(DIM).zip(found.rows()) {

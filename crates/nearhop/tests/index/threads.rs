@@ -12,7 +12,10 @@ fn saved_bytes_do_not_depend_on_threads() {
             Index::with_settings(Settings { seed, ef_construction: 50, ..Settings::new(150, Metric::Cosine) }).unwrap();
         index.add_with(&data.concat(), Add { threads: Some(threads), ..Add::default() }).unwrap();
         index
-            .add_with(&changed.concat(), Add { threads: Some(threads), keys: Some(&keys(0..2000)), progress: None })
+            .add_with(
+                &changed.concat(),
+                Add { attributes: None, threads: Some(threads), keys: Some(&keys(0..2000)), progress: None },
+            )
             .unwrap();
         index.to_bytes().unwrap()
     };
