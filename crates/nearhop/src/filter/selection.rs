@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use either::Either;
+use fixedbitset::FixedBitSet;
 
 use super::key_set::KeySet;
 use super::kinds::Filter;
@@ -135,6 +136,14 @@ impl<'a> Selection<'a> {
             nodes.to_mut().extend_from_slice(&more.to_list());
         }
         Ok(nodes)
+    }
+
+    /// The same as bits.
+    pub fn node_bits(&self) -> FixedBitSet {
+        let mut bits = self.rows(Tier::First).into_owned().into_bits();
+        bits.grow(self.state.graph.slots());
+        self.rows(Tier::Copy).iter().for_each(|row| bits.insert(self.state.keys.node_at(Address::copy(row)) as usize));
+        bits
     }
 
     /// About how many nodes are admitted, and how many must be tested one by one to list them.

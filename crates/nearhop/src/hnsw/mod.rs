@@ -2,6 +2,7 @@
 
 mod back_links;
 mod beam;
+mod bridges;
 mod heuristics;
 mod insert;
 mod interleave;

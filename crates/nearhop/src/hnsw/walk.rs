@@ -1,6 +1,9 @@
 //! The one walk: greedy descent, then a beam search (algorithms 2 and 5 of the paper), cut into resumable steps.
 
+use fixedbitset::FixedBitSet;
+
 use super::beam::{Admit, Beam, Width};
+use super::bridges::Bridges;
 use super::heuristics::{Heuristics, MOST_STRIDE};
 use super::patience::Patience;
 use super::space::Space;
@@ -24,6 +27,8 @@ pub struct WalkPlan<'a> {
     /// The beam above `level`. At 1, the descent is greedy.
     pub upper_ef: usize,
     pub admit: Admit<'a>,
+    /// Score only these nodes. A link to any other is followed for one more step, as in ACORN.
+    pub confined_to: Option<&'a FixedBitSet>,
     /// End a layer's search once [`Patience`] runs out.
     pub stops_early: bool,
     pub own: OwnNode<'a>,
@@ -52,6 +57,7 @@ impl<'a> WalkPlan<'a> {
             level: 0,
             upper_ef: 1,
             admit: None,
+            confined_to: None,
             stops_early: false,
             own: OwnNode::None,
             from_outliers: false,
@@ -75,6 +81,7 @@ pub struct Walk {
     /// Distances computed since the start.
     pub scored: usize,
     visited: Visited,
+    bridges: Bridges,
     /// Visited nodes from this position on are being fetched, and are scored in the next step.
     fetching: usize,
     /// The beam's position that was expanded last.
@@ -160,7 +167,10 @@ impl Walk {
             rows[expanded] = (plan.graph.row(node, self.layer), node);
             expanded += 1;
         }
-        self.visited.visit_rows(&rows[..expanded]);
+        match plan.confined_to {
+            None => self.visited.visit_rows(&rows[..expanded]),
+            Some(inside) => expanded += self.bridges.cross(plan.graph, inside, &rows[..expanded], &mut self.visited),
+        }
         expanded
     }
 
@@ -185,6 +195,14 @@ impl Walk {
         self.seed(plan);
     }
 
+    /// Searches layer 0 afresh under a plan that is now confined: from `starts`, and from what the beam has reached.
+    pub fn confine(&mut self, plan: &WalkPlan, starts: &[u32]) {
+        self.nodes.clear();
+        self.nodes.extend(self.beam.nearest().map(|(node, _)| node).filter(|node| !starts.contains(node)));
+        self.nodes.extend_from_slice(starts);
+        self.seed(plan);
+    }
+
     /// Empties the beam and leaves `self.nodes` to be scored in the next step.
     fn seed(&mut self, plan: &WalkPlan) {
         self.beam.reset(plan.on(self.layer).0);
@@ -195,6 +213,9 @@ impl Walk {
             Patience::endless(plan.width.most)
         };
         self.visited.clear();
+        if plan.confined_to.is_some() {
+            self.bridges.reset(plan.graph.slots(), plan.width.most);
+        }
         if let OwnNode::Hidden(nodes) = plan.own {
             self.visited.visit(nodes);
         }

@@ -18,7 +18,8 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
     let mut work = Work::default();
     let Some(ef) = depth.beam().filter(|_| batch.k > 0) else { return Ok((found, work)) };
     let selection = Selection::new(state, batch.filter)?;
-    let method = Planner::new(state, &selection, batch).choose(depth);
+    let planner = Planner::new(state, &selection, batch);
+    let method = planner.choose(depth);
     let adaptive = !matches!(depth, Depth::Fixed(_));
     if method == Method::Scan && !adaptive {
         return Ok((found, work));
@@ -33,6 +34,8 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
     let finder = Finder {
         state,
         selection: &selection,
+        share: planner.share_kept() as f32,
+        region: Default::default(),
         k: batch.k,
         ef: ef.max(batch.k),
         adaptive,

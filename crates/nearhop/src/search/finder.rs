@@ -1,6 +1,9 @@
 //! The settings of an approximate search, and the two things that it does without the graph: scanning and reranking.
 
+use std::cell::OnceCell;
+
 use super::nearest::Nearest;
+use super::region::Region;
 use super::request::Own;
 use super::rerank::rerank;
 use super::rows::Work;
@@ -28,6 +31,10 @@ pub type Nodes = Vec<(f32, u32)>;
 pub struct Finder<'a> {
     pub state: &'a State,
     pub selection: &'a Selection<'a>,
+    /// About what share of the nodes it admits.
+    pub share: f32,
+    /// Found when a walk first needs it.
+    pub region: OnceCell<Option<Region>>,
     pub k: usize,
     pub ef: usize,
     pub adaptive: bool,
@@ -66,7 +73,7 @@ impl Finder<'_> {
                 continue;
             }
             let hidden = self.hidden.get(job).map_or(&[][..], Vec::as_slice);
-            let mut candidates = Nearest::new(width);
+            let mut candidates = Nearest::lazy(width);
             let upcoming = admitted.chunks(SCAN_PART).skip(1).chain([&[][..]]);
             for (nodes, upcoming) in admitted.chunks(SCAN_PART).zip(upcoming) {
                 geometry.score(probe, nodes, upcoming, &mut distances);

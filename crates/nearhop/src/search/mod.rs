@@ -7,6 +7,7 @@ mod nearest;
 mod plan;
 mod query_walk;
 mod radius;
+mod region;
 mod request;
 mod rerank;
 mod rows;

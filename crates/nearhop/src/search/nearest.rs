@@ -5,6 +5,8 @@ pub struct Nearest {
     bound: f32,
     /// The list is cut back when it reaches this length.
     limit: usize,
+    /// It may grow by one part in this many between cuts.
+    eagerness: usize,
 }
 
 /// Up to this `k`, the bound is kept exact after every node; beyond it, that would cost more than it saves.
@@ -12,7 +14,12 @@ const EAGER: usize = 32;
 
 impl Nearest {
     pub fn new(k: usize) -> Self {
-        Self { k, found: Vec::with_capacity(k.min(1024) + 1), bound: f32::INFINITY, limit: k }
+        Self { k, found: Vec::with_capacity(k.min(1024) + 1), bound: f32::INFINITY, limit: k, eagerness: EAGER }
+    }
+
+    /// For where a tight bound saves no work.
+    pub fn lazy(k: usize) -> Self {
+        Self { eagerness: 1, ..Self::new(k) }
     }
 
     /// No node farther than this is needed.
@@ -37,7 +44,7 @@ impl Nearest {
         };
         self.found.retain(|one| one.0 <= bound);
         self.bound = bound;
-        self.limit = self.found.len() + self.found.len() / EAGER + 1;
+        self.limit = self.found.len() + self.found.len() / self.eagerness + 1;
     }
 
     /// Nearest first.

@@ -32,6 +32,8 @@ const BYTE_PRODUCT: f64 = 0.003;
 const PAIR_TEST: f64 = 0.3;
 /// Exact batch search: a true distance, and its place among a query's nearest so far.
 const UPKEEP: f64 = 60.0;
+/// Listing an admitted node, and comparing its estimate with the bound.
+const LISTING: f64 = 2.0;
 /// Asking a filter about a node.
 const FILTER_TEST: f64 = 2.0;
 
@@ -97,8 +99,7 @@ impl<'a> Planner<'a> {
         } else if codes <= walk {
             Method::ScanCodes
         } else {
-            // A filter that keeps only a far region makes a walk much longer than its share predicts.
-            let on_codes = if self.filtered { (2.0 * walk).min(codes).min(scan) } else { f64::INFINITY };
+            let on_codes = if self.filtered { codes.min(scan) } else { f64::INFINITY };
             // Few queries of a batch may turn to the vectors, so they cannot count on sharing a scan.
             let on_vectors = Self { sharing: 1, ..*self }.scan_cost();
             Method::Walk { budget: self.work_for(on_codes, on_vectors), else_codes: self.filtered && codes < scan }
@@ -139,8 +140,9 @@ impl<'a> Planner<'a> {
     fn costs(&self, ef: usize) -> [f64; 3] {
         let plain = self.walk_cost(ef);
         // A filter widens the beam by as much as it leaves out.
-        let walk = if self.filtered { FILTERED_WALK * plain / self.share_kept() } else { plain };
-        let each_code = self.code_lines().map_or(f64::INFINITY, |lines| 1.0 + STREAMED_LINE * lines);
+        let widened = (ef as f64 / self.share_kept()).min(f64::from(u32::MAX)) as usize;
+        let walk = if self.filtered { FILTERED_WALK * self.walk_cost(widened) } else { plain };
+        let each_code = self.code_lines().map_or(f64::INFINITY, |lines| LISTING + SCATTERED_LINE * lines);
         let codes = (self.admitted + 1) as f64 * each_code + self.tested as f64 * FILTER_TEST + plain / 2.0;
         [walk, codes, self.scan_cost()]
     }

@@ -1,6 +1,7 @@
-//! A query's walk (algorithm 5 of the paper), and the two checks that may send it round again.
+//! A query's walk (algorithm 5 of the paper), and the checks that may send it round again.
 
 use super::finder::{Finder, Nodes};
+use super::region::Region;
 use super::request::Own;
 use super::rows::Work;
 use crate::codes::Noise;
@@ -15,6 +16,14 @@ const PLACES_PER_UPPER_PLACE: usize = 16;
 /// the way to the query.
 const LEAST_CLUSTER: usize = 10;
 const DENSE_CLUSTER: f32 = 0.3;
+
+/// A filter runs against the query if the beam has so many times fewer admitted nodes than its share predicts, even
+/// with a few to spare...
+const SCARCITY: f32 = 6.0;
+const SPARE_ADMITTED: usize = 3;
+/// ...and so many rejected ones, with more for each place. A smaller hole is cheap to walk across.
+const LEAST_REJECTED: usize = 384;
+const REJECTED_PER_PLACE: usize = 2;
 
 /// Walks for each probe. One that computes more distances of either kind than its budget is left without an answer.
 pub struct QueryWalker<'a> {
@@ -37,7 +46,9 @@ impl Walker for QueryWalker<'_> {
 
     #[inline]
     fn step(&mut self, job: usize, walk: &mut Walk) -> bool {
-        walk.scored <= self.budget(job) && walk.step(&self.plans[job], &self.geometry, &mut self.probes[job])
+        walk.scored <= self.budget(job)
+            && !self.is_among_rejected(job, &walk.beam)
+            && walk.step(&self.plans[job], &self.geometry, &mut self.probes[job])
     }
 
     fn end_layer(&mut self, job: usize, walk: &mut Walk) -> Next {
@@ -45,6 +56,9 @@ impl Walker for QueryWalker<'_> {
         self.work.count(self.probes[job].exact, scored);
         if scored > self.budget(job) {
             return Next::Done;
+        }
+        if self.is_among_rejected(job, &walk.beam) {
+            return self.keep_to_admitted(job, walk);
         }
         if walk.layer > 0 {
             walk.enter(&self.plans[job], walk.layer - 1);
@@ -98,13 +112,39 @@ impl<'a> QueryWalker<'a> {
         (if self.probes[job].exact { self.budget.exact_distances } else { self.budget.code_scores }) as usize
     }
 
+    /// Whether the filter rejects nearly all that is near the query, so that the walk would cover all of that first.
+    #[inline]
+    fn is_among_rejected(&self, job: usize, beam: &Beam) -> bool {
+        beam.rejected() > LEAST_REJECTED + REJECTED_PER_PLACE * self.finder.ef
+            && SCARCITY * ((beam.admitted() + SPARE_ADMITTED) as f32) < self.finder.share * beam.rejected() as f32
+            && self.finder.selection.is_filtered()
+            && self.plans[job].confined_to.is_none()
+    }
+
+    /// Comes at the query from within the admitted part of the graph. A thorough search scans instead, so that it has
+    /// none of this one's blind spots.
+    fn keep_to_admitted(&mut self, job: usize, walk: &mut Walk) -> Next {
+        if self.finder.thorough || !self.finder.adaptive {
+            return Next::Done;
+        }
+        let Some(region) =
+            self.finder.region.get_or_init(|| Region::new(self.finder.state, self.finder.selection, self.finder.share))
+        else {
+            return Next::Done;
+        };
+        self.plans[job].confined_to = Some(&region.nodes);
+        self.plans[job].admit = None;
+        walk.confine(&self.plans[job], &region.starts);
+        Next::Step
+    }
+
     /// Whether a greedy descent led to a dense group that the query is far outside of.
     fn may_be_in_wrong_cluster(&self, job: usize, noise: Option<Noise>, beam: &Beam) -> bool {
         let (Some(noise), Some(codes)) = (noise, self.geometry.codes) else { return false };
         let was_greedy = self.plans[job].level < self.entry_layer && !self.deep;
         was_greedy
             && beam.admitted() >= LEAST_CLUSTER
-            && !self.finder.selection.is_filtered()
+            && self.plans[job].confined_to.is_none()
             && codes.cosine_distance(beam.node(0), beam.node(beam.admitted() - 1))
                 < DENSE_CLUSTER * noise.cosine_distance
     }

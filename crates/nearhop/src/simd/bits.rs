@@ -29,17 +29,20 @@ kernel! {
     /// The positions of the set bits, of which there are `count`.
     pub fn list_ones(words: &[usize], count: usize) -> Vec<u32> = |_| {
         // Writing a few more than a word has costs less than a branch that cannot be predicted.
-        const AT_ONCE: usize = 8;
+        const AT_ONCE: usize = 4;
         let mut list = vec![0; count + AT_ONCE];
         let mut len = 0;
         for (&(mut word), start) in words.iter().zip((0..).step_by(64)) {
             let end = len + word.count_ones() as usize;
-            while len < end {
-                for position in &mut list[len..][..AT_ONCE] {
+            loop {
+                for position in &mut list[len..len + AT_ONCE] {
                     *position = start + word.trailing_zeros();
                     word &= word.wrapping_sub(1);
                 }
                 len += AT_ONCE;
+                if word == 0 {
+                    break;
+                }
             }
             len = end;
         }

@@ -25,6 +25,8 @@ pub struct Keys {
     by_other: HashMap<Key, u32>,
     copies: Vec<(Key, u32)>,
     live_copies: NodeSet,
+    /// The nodes in `others`, which a walk under a filter asks about at every step.
+    shared: NodeSet,
     vacant_copies: Vec<u32>,
 }
 
@@ -107,8 +109,9 @@ impl Keys {
     }
 
     /// Whether the node has more than one key.
+    #[inline]
     pub fn is_shared(&self, node: u32) -> bool {
-        self.others.contains_key(&node)
+        self.shared.contains(node)
     }
 
     pub fn prefetch(&self, node: u32) {
@@ -233,6 +236,7 @@ impl Keys {
         self.copies.resize(self.copies.len().max(row as usize + 1), (Key::Int(0), 0));
         self.copies[row as usize] = (key.clone(), node);
         self.live_copies.insert(row);
+        self.shared.insert(node);
         self.by_other.insert(key.clone(), row);
         self.others.entry(node).or_default().insert(key, row);
         Address::copy(row)
@@ -245,6 +249,7 @@ impl Keys {
         self.by_other.remove(&key);
         if self.others.get_mut(&node).is_some_and(|others| others.remove(&key).is_some() && others.is_empty()) {
             self.others.remove(&node);
+            self.shared.remove(node);
         }
         key
     }

@@ -95,6 +95,13 @@ impl RowSet {
         if let Self::List(rows) = self { rows } else { self.to_list().into_owned() }
     }
 
+    pub fn into_bits(self) -> FixedBitSet {
+        match self {
+            Self::List(ref rows) => bits_of(rows, self.span()),
+            Self::Bits(bits, _) => bits,
+        }
+    }
+
     /// About `count` of its rows, spread over all of it.
     pub fn sample(&self, count: usize) -> impl Iterator<Item = u32> {
         match self {
