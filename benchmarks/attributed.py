@@ -84,7 +84,9 @@ class Attributed:
         for share in shares:
             yield Case(f"random {share:.2%}", windows("price", starts(share), share, prices))
         for share in shares:
-            yield Case(f"region {share:.2%}", windows("place", np.clip(self.query_places - share / 2, 0, 1 - share), share))
+            yield Case(
+                f"region {share:.2%}", windows("place", np.clip(self.query_places - share / 2, 0, 1 - share), share)
+            )
         for share in shares:
             lows = np.where(self.query_places < 0.5, 1 - share, 0) + self.random.random(count) * 1e-6
             yield Case(f"away {share:.2%}", windows("place", lows, share))

@@ -25,6 +25,11 @@ def operations(index, vectors, keys, path):
         "add": lambda: index.add(vectors[ROWS:], keys[ROWS:]),
         "search": lambda: index.search(vectors[:1500], 400, exact=True, deny=many[::2]),
         "get": lambda: index.get(many[np.arange(len(many)) % len(keys) < ROWS]),
+        "attributes": lambda: (
+            index.update(keys[:ROWS], {"text": "word " * 100, "name": keys[:ROWS], "tags": [["a", "b"]] * ROWS}),
+            index.count({"name": {"$gt": keys[9]}, "text": {"$ne": ""}, "tags": {"$contains": "a"}}),
+            index.attributes(keys[:ROWS]),
+        ),
         "load": lambda: [nearhop.Index.load(path) for _ in range(2)],
         "pickle": lambda: (pickle.dumps(index), pickle.loads(pickled)),
     }

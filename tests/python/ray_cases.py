@@ -162,6 +162,24 @@ def test_a_server_answers_as_the_folder_does(server, folder):
         server.search([QUERIES[0], QUERIES[0] * np.nan])
 
 
+def test_attributes_are_built_filtered_on_and_fetched(cluster, tmp_path):
+    rows = range(3000)
+    columns = {"doc": [row // 5 for row in rows], "rare": ["yes" if row == 7 else None for row in rows]}
+    data = ray.data.from_arrow(pa.table({"vector": list(VECTORS[:3000]), **columns}))
+    built = nearhop.ray.build(data, tmp_path / "index", shards=3, attributes="all", metric="l2")
+    local = ShardedIndex.build(tmp_path / "local", VECTORS[:3000], attributes=columns, shards=3, metric="l2")
+    early = {"doc": {"$lt": 300}}
+    with nearhop.ray.serve(built) as server:
+        for options in [{"where": early, "group_by": "doc"}, {"where": [{"rare": "yes"}, local.filter(where=early)]}]:
+            keys, _ = server.search(QUERIES[:2], exact=True, **options)
+            assert keys.tolist() == local.search(QUERIES[:2], exact=True, **options)[0].tolist()
+            assert server.attributes(keys) == local.attributes(keys)
+        assert server.attributes(7, "rare") == {"rare": "yes"}
+        assert server.count(early) == 1500 and server.keys({"rare": {"$exists": True}}).tolist() == [7]
+        with pytest.raises(ValueError, match="no row has had"):
+            server.search(QUERIES[0], where={"rarer": "yes"})
+
+
 def test_the_example_in_the_docs(cluster, tmp_path, monkeypatch):
     for name, rows in ("embeddings", VECTORS[:500]), ("questions", QUERIES[:20]):
         (tmp_path / name).mkdir()

@@ -19,7 +19,7 @@ def python(*arguments, **options):
 
 
 @pytest.mark.parametrize("kind", ["integer", "text"])
-@pytest.mark.parametrize("operation", ["add", "search", "get", "load", "pickle"])
+@pytest.mark.parametrize("operation", ["add", "search", "get", "attributes", "load", "pickle"])
 def test_a_limit_raises_memory_error_and_leaves_the_index_whole(operation, kind, tmp_path):
     run = python(Path(__file__).with_name("limited.py"), operation, kind, tmp_path / "index")
     outcomes = run.stdout.splitlines()

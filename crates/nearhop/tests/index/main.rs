@@ -1,5 +1,6 @@
 //! The index through its public API. All data is seeded, and the truth comes from a plain float64 scan.
 
+mod attributes;
 mod audit;
 mod basics;
 mod callbacks;
