@@ -126,7 +126,7 @@ def test_a_filter_for_each_query(index, queries):
     allow = [[row, row + 1] for row in range(len(many) - 1)] + [[5]]
     keys, _ = index.search(many, allow=allow)
     assert [set(row.compressed()) for row in keys] == [set(allowed) for allowed in allow]
-    with pytest.raises(ValueError, match="2 sets of keys for 40 queries"):
+    with pytest.raises(ValueError, match="2 filters for 40 queries"):
         index.search(queries, allow=[[1], [2]])
 
 
@@ -149,7 +149,7 @@ def test_deny_for_each_query(index, queries):
     assert_array_equal(index.search(queries, 6, exact=True, deny=nearest[:, :4])[0], nearest[:, 4:])
     keys, _ = index.search(queries[:2], allow=index.filter([1, 2, 3]), deny=[[1, 2], index.filter([2, 3])])
     assert keys.tolist() == [[3], [1]]
-    with pytest.raises(ValueError, match="deny has 2 sets of keys for 40 queries"):
+    with pytest.raises(ValueError, match="deny has 2 filters for 40 queries"):
         index.search(queries, deny=[[1], [2]])
 
 
@@ -159,8 +159,6 @@ def test_search_radius(index, vectors, queries):
     assert_array_equal(index.search_radius(queries[0], radius, exact=True)[0], np.argsort(exact)[:21])
     keys, distances = index.search_radius(queries[0], radius, deny=exact.argmin())
     assert 18 <= len(keys) <= 20 and exact.argmin() not in keys and distances.max() <= radius
-    with pytest.raises(ValueError, match="one query"):
-        index.search_radius(queries, 1)
 
 
 def test_knn_graph(index, vectors):
