@@ -55,7 +55,7 @@ impl Account {
         self.audited_plan(goal).unwrap_or_else(|| {
             let k = call.batch.k;
             let beam = call.searcher.calibrated_beam(k, goal.recall).unwrap_or(GUESSED_BEAM * k);
-            Plan { level: call.ladder().rung(beam) as f32, rate: 1.0 }
+            Plan { level: call.ladder().rung(beam) as f32, rate: 1.0, astray: false }
         })
     }
 

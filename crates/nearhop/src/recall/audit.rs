@@ -73,8 +73,9 @@ impl<'a, 'p, S: Searcher> Call<'a, 'p, S> {
             return self.audit_against(queries, TOP, plan);
         }
         let usual = plan.reference().max(self.ladder().rung(self.batch.k + LEAST_SPARE));
-        let (deep, others): (Vec<_>, Vec<_>) =
-            (before..).zip(queries).partition(|(number, _)| *number < FIRST_DEEP || number % DEEP_INTERVAL == 0);
+        let (deep, others): (Vec<_>, Vec<_>) = (before..)
+            .zip(queries)
+            .partition(|(number, _)| plan.astray || *number < FIRST_DEEP || number % DEEP_INTERVAL == 0);
         let mut audits = Vec::new();
         if !deep.is_empty() {
             let reference =

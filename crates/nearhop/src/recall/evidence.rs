@@ -30,6 +30,11 @@ const OVERSIGHT: usize = 4;
 /// Misses that fall faster than this from one rung to the next may do so all at once, as where a scan takes over.
 /// Then no level between the two is safe.
 const STEEPEST: f32 = 3.0;
+/// Walks go astray if the last misses that amount to this many whole rows lose so many times what a bad query does.
+const ASTRAY_ROWS: f32 = 1.5;
+const ASTRAY_SIZE: f32 = 2.4;
+/// Such queries are rare and lose everything, so it takes this many times the audits to rule them out.
+const ASTRAY_AUDITS: f32 = 2.5;
 
 /// A recall target at some `k`.
 #[derive(Clone, Copy)]
@@ -67,6 +72,8 @@ impl Goal {
 pub struct Plan {
     pub level: f32,
     pub rate: f32,
+    /// Whether what walks miss is whole rows. A somewhat deeper one then often misses the same.
+    pub astray: bool,
 }
 
 impl Plan {
@@ -144,12 +151,14 @@ impl Evidence {
 
     /// None before the first audit.
     pub fn plan(&self, goal: Goal) -> Option<Plan> {
+        let astray = self.walks_go_astray(goal);
+        let goal = if astray { Goal { bad_query: 1.0, audits: ASTRAY_AUDITS * goal.audits, ..goal } } else { goal };
         let likely = self.missed.iter().position(|&missed| missed <= goal.allowed).filter(|_| self.audited > 0)?;
         let overseen = TOP.min(likely + OVERSIGHT);
         let audits = self.looked[overseen];
         let assured = (likely..=overseen).find(|&rung| self.risk(rung, goal) <= goal.allowed);
         let Some(rung) = assured.filter(|_| audits >= goal.audits) else {
-            return Some(Plan { level: likely as f32, rate: 1.0 });
+            return Some(Plan { level: likely as f32, rate: 1.0, astray });
         };
         let gradual = |&below: &usize| self.missed[below] <= STEEPEST * self.missed[rung];
         let level = rung.checked_sub(1).filter(gradual).map_or(rung as f32, |below| {
@@ -160,7 +169,14 @@ impl Evidence {
         let imprecision = (CONFIDENCE - MARGIN) * self.error(rung, goal) / goal.tolerance;
         let for_precision = (IMPRECISE_RATE * imprecision.powi(RATE_POWER)).min(DOUBTFUL_RATE);
         let least = if self.excess > DOUBTFUL_EXCESS { DOUBTFUL_RATE } else { LEAST_RATE };
-        Some(Plan { level, rate: (goal.audits / audits).powi(RATE_POWER).max(for_precision).max(least) })
+        Some(Plan { level, rate: (goal.audits / audits).powi(RATE_POWER).max(for_precision).max(least), astray })
+    }
+
+    fn walks_go_astray(&self, goal: Goal) -> bool {
+        let last = self.squares.iter().rposition(|&squares| squares >= ASTRAY_ROWS);
+        last.is_some_and(|rung| {
+            self.squares[rung] > ASTRAY_SIZE * goal.bad_query * self.missed[rung] * self.looked[rung]
+        })
     }
 
     /// The share of misses that a rung is taken to have.
