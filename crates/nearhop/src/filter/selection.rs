@@ -117,6 +117,18 @@ impl<'a> Selection<'a> {
         rows
     }
 
+    /// The nodes that have an eligible key after their first, perhaps more than once.
+    fn nodes_of_copies(&self) -> impl Iterator<Item = u32> {
+        /// Asking about a node costs as much as listing this many keys.
+        const KEYS_PER_NODE: usize = 16;
+        let keys = &self.state.keys;
+        let rows = self.rows(Tier::Copy);
+        if rows.len() > KEYS_PER_NODE * keys.shared().len() {
+            return Either::Left(keys.shared().iter().filter(|&node| self.copies(node).next().is_some()));
+        }
+        Either::Right(rows.into_owned().into_list().into_iter().map(|row| keys.node_at(Address::copy(row))))
+    }
+
     /// The admitted nodes, each once, and mostly ascending.
     pub fn nodes(&self) -> Result<Cow<'_, [u32]>> {
         if !self.is_filtered() {
@@ -125,9 +137,7 @@ impl<'a> Selection<'a> {
         let candidates = self.required.first().map_or(self.state.keys.len(), |matches| matches.len());
         require_memory((1 + 2 * usize::from(!self.predicates.is_empty())) * candidates * size_of::<u32>())?;
         let first = self.rows(Tier::First);
-        let copies = self.rows(Tier::Copy);
-        let of_copies = copies.iter().map(|row| self.state.keys.node_at(Address::copy(row)));
-        let more = RowSet::from_rows(of_copies.filter(|&node| !first.contains(node)).collect());
+        let more = RowSet::from_rows(self.nodes_of_copies().filter(|&node| !first.contains(node)).collect());
         let mut nodes = match first {
             Cow::Borrowed(first) => first.to_list(),
             Cow::Owned(first) => Cow::Owned(first.into_list()),
@@ -142,7 +152,7 @@ impl<'a> Selection<'a> {
     pub fn node_bits(&self) -> FixedBitSet {
         let mut bits = self.rows(Tier::First).into_owned().into_bits();
         bits.grow(self.state.graph.slots());
-        self.rows(Tier::Copy).iter().for_each(|row| bits.insert(self.state.keys.node_at(Address::copy(row)) as usize));
+        bits.extend(self.nodes_of_copies().map(|node| node as usize));
         bits
     }
 

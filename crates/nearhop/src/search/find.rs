@@ -35,6 +35,7 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
         state,
         selection: &selection,
         share: planner.share_kept() as f32,
+        may_confine: matches!(method, Method::Walk { may_confine: true, .. }),
         region: Default::default(),
         k: batch.k,
         ef: ef.max(batch.k),

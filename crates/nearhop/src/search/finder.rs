@@ -33,6 +33,7 @@ pub struct Finder<'a> {
     pub selection: &'a Selection<'a>,
     /// About what share of the nodes it admits.
     pub share: f32,
+    pub may_confine: bool,
     /// Found when a walk first needs it.
     pub region: OnceCell<Option<Region>>,
     pub k: usize,

@@ -13,6 +13,8 @@ use crate::state::{Calibration, State};
 const ALWAYS_SCANNED: usize = 128;
 /// How much dearer a step is for asking the filter and for its longer beam.
 const FILTERED_WALK: f64 = 1.2;
+/// How much dearer a walk is that keeps to admitted nodes far from its query.
+const CONFINED_WALK: f64 = 16.0;
 
 /// Before calibration, the descent is taken to cost as much as this many places of a beam.
 const DESCENT_PLACES: usize = 16;
@@ -43,6 +45,8 @@ pub enum Method {
     Walk {
         budget: Work,
         else_codes: bool,
+        /// Whether, under a filter that runs against the query, a walk among the admitted nodes beats a scan.
+        may_confine: bool,
     },
     ScanCodes,
     Scan,
@@ -91,7 +95,11 @@ impl<'a> Planner<'a> {
             return Method::Scan;
         }
         if matches!(depth, Depth::Fixed(_)) && !self.filtered {
-            return Method::Walk { budget: self.work_for(f64::INFINITY, f64::INFINITY), else_codes: false };
+            return Method::Walk {
+                budget: self.work_for(f64::INFINITY, f64::INFINITY),
+                else_codes: false,
+                may_confine: false,
+            };
         }
         let [walk, codes, scan] = self.costs(ef);
         if scan <= walk.min(codes) {
@@ -102,7 +110,14 @@ impl<'a> Planner<'a> {
             let on_codes = if self.filtered { codes.min(scan) } else { f64::INFINITY };
             // Few queries of a batch may turn to the vectors, so they cannot count on sharing a scan.
             let on_vectors = Self { sharing: 1, ..*self }.scan_cost();
-            Method::Walk { budget: self.work_for(on_codes, on_vectors), else_codes: self.filtered && codes < scan }
+            // Only an audit can tell how wide such a walk must be, and its own searches must not share the blind spots.
+            let may_confine =
+                self.filtered && matches!(depth, Depth::Adaptive(_)) && CONFINED_WALK * self.walk_cost(ef) < on_codes;
+            Method::Walk {
+                budget: self.work_for(on_codes, on_vectors),
+                else_codes: self.filtered && codes < scan,
+                may_confine,
+            }
         }
     }
 

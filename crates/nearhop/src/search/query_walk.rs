@@ -121,10 +121,9 @@ impl<'a> QueryWalker<'a> {
             && self.plans[job].confined_to.is_none()
     }
 
-    /// Comes at the query from within the admitted part of the graph. A thorough search scans instead, so that it has
-    /// none of this one's blind spots.
+    /// Comes at the query from within the admitted part of the graph, or leaves it to a scan.
     fn keep_to_admitted(&mut self, job: usize, walk: &mut Walk) -> Next {
-        if self.finder.thorough || !self.finder.adaptive {
+        if !self.finder.may_confine {
             return Next::Done;
         }
         let Some(region) =

@@ -108,6 +108,11 @@ impl Keys {
         self.live.iter().map(Address::first).chain(copies.map(Address::copy))
     }
 
+    /// The nodes that have more than one key.
+    pub fn shared(&self) -> &NodeSet {
+        &self.shared
+    }
+
     /// Whether the node has more than one key.
     #[inline]
     pub fn is_shared(&self, node: u32) -> bool {
