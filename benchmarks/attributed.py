@@ -92,7 +92,11 @@ class Attributed:
             yield Case(f"away {share:.2%}", windows("place", lows, share))
         sizes = np.bincount(self.numbers["tenant"]) / len(self.data.base)
         small = np.flatnonzero(sizes < 0.005)
-        for name, tenants in [("small", small), ("0.4 to 0.5%", small[sizes[small] > 0.004]), ("large", range(5))]:
+        for name, tenants in [
+            ("small", small),
+            ("nearly 0.5%", small[np.argsort(sizes[small])[-5:]]),
+            ("large", range(5)),
+        ]:
             yield Case(f"tenant, {name}", [{"tenant": f"t{number}"} for number in self.random.choice(tenants, count)])
         tags = self._skewed(50 * self.variety, count)
         yield Case("tag", [{"tags": {"$contains": f"g{tag}"}} for tag in tags])

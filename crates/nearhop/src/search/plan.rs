@@ -13,8 +13,8 @@ use crate::state::{Calibration, State};
 const ALWAYS_SCANNED: usize = 128;
 /// How much dearer a step is for asking the filter and for its longer beam.
 const FILTERED_WALK: f64 = 1.2;
-/// How much dearer a walk is that keeps to admitted nodes far from its query.
-const CONFINED_WALK: f64 = 16.0;
+/// About how much dearer a walk is that keeps to admitted nodes far from its query.
+const CONFINED_WALK: f64 = 6.0;
 
 /// Before calibration, the descent is taken to cost as much as this many places of a beam.
 const DESCENT_PLACES: usize = 16;
