@@ -85,13 +85,17 @@ def for_a_while(workload: Attributed, case: Case, search: Search) -> str:
 
 
 def stores(workload: Attributed, index: nearhop.Index, cases: list[Case], names: list[str]) -> None:
-    for name in ["nearhop", *names]:
+    for recall in (0.99, 0.999):
+        search = with_texts(index, recall)
+        for case in cases:
+            # The audit settles in this pass.
+            for query, condition in zip(workload.data.queries, case.conditions, strict=True):
+                search(query, condition)
+            print(f"{recall:<8}{case.name:22}{for_a_while(workload, case, search)}", flush=True)
+    for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            if name == "nearhop":
-                search = with_texts(index)
-            else:
-                search, taken = timed(partial(PEERS[name], workload.data, workload.columns(), Path(folder) / name))
-                print(f"{name}: built in {taken:.0f} s")
+            search, taken = timed(partial(PEERS[name], workload.data, workload.columns(), Path(folder) / name))
+            print(f"{name}: built in {taken:.0f} s")
             for case in cases:
                 print(f"{name:8}{case.name:22}{for_a_while(workload, case, search)}", flush=True)
 

@@ -44,9 +44,9 @@ def batches(columns: Columns, size: int) -> Iterator[tuple[range, list[dict[str,
         yield rows, [{name: plain(cells[row]) for name, cells in columns.items() if cells[row] != []} for row in rows]
 
 
-def with_texts(index: nearhop.Index) -> Search:
+def with_texts(index: nearhop.Index, recall: float) -> Search:
     def search(query: Vectors, condition: Condition) -> tuple[Any, list[str]]:
-        keys, _ = index.search(query, K, where=condition)
+        keys, _ = index.search(query, K, where=condition, recall=recall)
         return keys, [row["text"] for row in index.attributes(keys, "text")]
 
     return search
