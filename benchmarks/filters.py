@@ -17,7 +17,7 @@ from stores import PEERS, Search, with_texts
 from timing import seconds, timed
 
 # A peer answers a case's queries for about this many seconds.
-PEER_SECONDS = 2
+PEER_SECONDS = 1.5
 
 
 def each_query(workload: Attributed, search: Callable[[Any, int], Any]) -> tuple[list[Any], float]:
