@@ -11,7 +11,7 @@ use super::kinds::Filter;
 use super::matches::{Matcher, Matches};
 use crate::base::{Error, Key, Result, require_memory};
 use crate::state::State;
-use crate::store::{Address, RowSet, Tier};
+use crate::store::{Address, RowSet, TIERS, Tier};
 
 /// The nodes that are tried to guess how much a filter keeps.
 const SAMPLE: usize = 128;
@@ -115,6 +115,11 @@ impl<'a> Selection<'a> {
                 Cow::Owned(RowSet::from_rows(rows.iter().filter(|&row| self.takes(Address { tier, row })).collect()));
         }
         rows
+    }
+
+    /// How many keys may be returned.
+    pub fn count(&self) -> usize {
+        TIERS.into_iter().map(|tier| self.rows(tier).len()).sum()
     }
 
     /// The nodes that have an eligible key after their first, perhaps more than once.

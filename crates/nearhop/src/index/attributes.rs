@@ -1,17 +1,18 @@
 //! Reading and changing attributes, and the keys that a filter selects.
 
 use super::handle::Index;
-use super::lock::LONG;
 use super::writer::{Writer, if_memory_allows};
 use crate::attributes::{AttributeTable, Attributes, Schema};
 use crate::base::{Key, Result, Workers, require_memory, reserve};
-use crate::filter::{Filter, Outlook, Selection};
+use crate::filter::{Filter, Selection};
 use crate::state::{Change, State};
 use crate::store::{Address, TIERS};
 use crate::write;
 
 /// The most keys updated in one step that searches wait for.
 const STEP: usize = 256;
+/// The keys whose attributes are fetched together, before any is read.
+const PREFETCHED: usize = 32;
 /// Listing a key, in the planner's nanoseconds.
 const LISTING: f64 = 20.0;
 
@@ -30,7 +31,7 @@ impl Index {
             let numbers: Option<Vec<u32>> =
                 names.map(|names| names.iter().filter_map(|name| Some(schema.find(name)?.0)).collect());
             let addresses = write::addresses(state, keys)?;
-            addresses.iter().take(32).for_each(|&address| state.attributes.prefetch(address));
+            addresses.iter().take(PREFETCHED).for_each(|&address| state.attributes.prefetch(address));
             addresses.into_iter().map(|address| state.attributes.read(address, numbers.as_deref())).collect()
         })
     }
@@ -65,7 +66,7 @@ impl Index {
     }
 
     pub(crate) fn count_unchecked(&self, filter: Filter) -> Result<usize> {
-        self.select(Some(filter), |_, selection| Ok(TIERS.map(|tier| selection.rows(tier).len()).iter().sum()))
+        self.select(Some(filter), |_, selection| Ok(selection.count()))
     }
 
     /// In no particular order.
@@ -83,12 +84,8 @@ impl Index {
         filter: Option<Filter>,
         read: impl FnOnce(&State, &Selection) -> Result<R>,
     ) -> Result<R> {
-        let cost = |state: &State| {
-            let Outlook { cost, share, runs_callback } =
-                filter.map_or(Outlook::UNFILTERED, |filter| filter.outlook(state));
-            cost + if runs_callback { LONG } else { 0.0 } + LISTING * share.max(0.0) * state.keys.len() as f64
-        };
-        self.shared.read_at_cost(cost, |state, _| read(state, &Selection::new(state, filter)?))
+        let cost = |state: &State, share: f64| LISTING * share.max(0.0) * state.keys.len() as f64;
+        self.shared.read_filtered(filter, cost, |state, _| read(state, &Selection::new(state, filter)?))
     }
 }
 
@@ -97,7 +94,7 @@ pub fn check_names(schema: Option<&Schema>, names: Option<&[&str]>) -> Result<()
     schema.map_or(Ok(()), |schema| names.unwrap_or_default().iter().try_for_each(|name| schema.require(name).map(drop)))
 }
 
-pub(super) fn selected_keys(state: &State, selection: &Selection) -> Result<Vec<Key>> {
+fn selected_keys(state: &State, selection: &Selection) -> Result<Vec<Key>> {
     let mut keys = Vec::new();
     for tier in TIERS {
         let rows = selection.rows(tier);

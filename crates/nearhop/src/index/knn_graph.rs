@@ -6,7 +6,6 @@ use crate::filter::{Filter, Selection};
 use crate::recall::depth_for_sample;
 use crate::search::{Batch, Depth, Effort, Found, Neighbours, Own, Row, Search, Searcher, Work};
 use crate::state::{Purpose, State, sample};
-use crate::store::TIERS;
 
 /// The stored vectors that are copied out at a time to serve as queries, and their values.
 const PART_ROWS: usize = 8192;
@@ -45,7 +44,7 @@ impl Index {
     ) -> Result<Neighbours> {
         // In order of node, consecutive queries tend to be near each other and to share cache.
         let nodes = members.nodes()?;
-        let len = TIERS.map(|tier| members.rows(tier).len()).iter().sum();
+        let len = members.count();
         let k = options.check(len, k, state.keys.len())?;
         let batch = Batch { dim: self.dim, k: state.keys.len().min(k + 1), filter: options.filter, ..Batch::default() };
         let part_rows = PART_VALUES.div_ceil(self.dim).min(PART_ROWS);

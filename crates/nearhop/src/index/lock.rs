@@ -9,11 +9,12 @@ use std::sync::{Mutex, MutexGuard};
 use super::callers::{Entered, NestedWrite};
 use super::gate::Gate;
 use crate::base::{Result, lock};
+use crate::filter::{Filter, Outlook};
 use crate::memory::{ForkSafeLock, PerProcess, ReadGuard};
 use crate::state::{Change, State};
 
 /// From this cost, in the planner's nanoseconds, a read is long.
-pub const LONG: f64 = 1e6;
+const LONG: f64 = 1e6;
 
 /// A state that many threads read, and that one writer at a time changes in short steps.
 pub struct Shared {
@@ -49,6 +50,20 @@ impl Shared {
         drop(state);
         let _entered = self.enter();
         self.gate.get().read(cost, || read(&self.read(), true))
+    }
+
+    /// The same under a filter. `cost` is what the read takes beside finding its keys, given the share that it keeps.
+    pub fn read_filtered<R>(
+        &self,
+        filter: Option<Filter>,
+        cost: impl FnOnce(&State, f64) -> f64,
+        read: impl FnOnce(&State, bool) -> R,
+    ) -> R {
+        let total = |state: &State| {
+            let outlook = filter.map_or(Outlook::UNFILTERED, |filter| filter.outlook(state));
+            outlook.cost + if outlook.runs_callback { LONG } else { 0.0 } + cost(state, outlook.share)
+        };
+        self.read_at_cost(total, read)
     }
 
     /// For a call that may run callbacks, whether or not it is reading at the time.

@@ -1,9 +1,8 @@
 //! Searching at a given depth: sharing queries out among threads, and holding the right lock for each part.
 
 use super::handle::Index;
-use super::lock::LONG;
 use crate::base::{Result, Workers};
-use crate::filter::{Outlook, Selection};
+use crate::filter::Selection;
 use crate::search::{
     Batch, Depth, Found, Planner, Row, Searcher, Work, answer_by_scan, answer_from_graph, nearest_groups, with_groups,
 };
@@ -25,12 +24,8 @@ impl Index {
         each: impl FnOnce(Planner) -> f64,
         read: impl FnOnce(&State, bool) -> R,
     ) -> R {
-        let cost = |state: &State| {
-            let Outlook { cost, share, runs_callback } =
-                batch.filter.map_or(Outlook::UNFILTERED, |filter| filter.outlook(state));
-            cost + if runs_callback { LONG } else { 0.0 } + rows as f64 * each(Planner::rough(state, batch, share))
-        };
-        self.shared.read_at_cost(cost, read)
+        let cost = |state: &State, share| rows as f64 * each(Planner::rough(state, batch, share));
+        self.shared.read_filtered(batch.filter, cost, read)
     }
 
     fn plan<R>(&self, batch: &Batch, read: impl FnOnce(Planner) -> R) -> Result<R> {
