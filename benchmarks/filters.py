@@ -4,7 +4,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from timing import seconds, timed
 
 # A peer answers a case's queries for about this many seconds.
 PEER_SECONDS = 1.5
+TARGETS = (0.99, 0.995, 0.998, 0.999, 0.9999, 1.0)
 
 
 def each_query(workload: Attributed, search: Callable[[Any, int], Any]) -> tuple[list[Any], float]:
@@ -73,31 +74,43 @@ def prepared(workload: Attributed, index: nearhop.Index) -> None:
             print(f"prepared {kind}, {share:.0%}: {alone * 1e6:.0f} µs; {ratios}")
 
 
-def for_a_while(workload: Attributed, case: Case, search: Search) -> str:
-    """Queries per second, and their recall."""
+def for_a_while(workload: Attributed, case: Case, search: Search) -> tuple[list[Any], float]:
+    """The answers to the first queries, and how many came in a second."""
     search(workload.data.queries[-1], case.conditions[-1])
     found, start = [], time.perf_counter()
     for query, condition in zip(workload.data.queries, case.conditions, strict=True):
         found.append(search(query, condition)[0])
         if (taken := time.perf_counter() - start) > PEER_SECONDS and len(found) >= 5:
             break
-    return f"{len(found) / taken:8.1f} queries/s, recall {workload.recall(case, found):.3f} of {len(found)}"
+    return found, len(found) / taken
 
 
 def stores(workload: Attributed, index: nearhop.Index, cases: list[Case], names: list[str]) -> None:
-    for recall in (0.99, 0.999):
-        search = with_texts(index, recall)
-        for case in cases:
-            # The audit settles in this pass.
-            for query, condition in zip(workload.data.queries, case.conditions, strict=True):
-                search(query, condition)
-            print(f"{recall:<8}{case.name:22}{for_a_while(workload, case, search)}", flush=True)
+    """Against each peer, our target is raised until we find as much as it did on the queries that it answered."""
+
+    @cache
+    def ours(number: int, target: float) -> tuple[list[Any], float]:
+        search = with_texts(index, target)
+        # The audit settles in the first pass.
+        return [for_a_while(workload, cases[number], search) for _ in range(2)][1]
+
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             search, taken = timed(partial(PEERS[name], workload.data, workload.columns(), Path(folder) / name))
             print(f"{name}: built in {taken:.0f} s")
-            for case in cases:
-                print(f"{name:8}{case.name:22}{for_a_while(workload, case, search)}", flush=True)
+            for number, case in enumerate(cases):
+                theirs, their_rate = for_a_while(workload, case, search)
+                their_recall = workload.recall(case, theirs)
+                for target in TARGETS:
+                    found, rate = ours(number, target)
+                    if (recall := workload.recall(case, found[: len(theirs)])) >= their_recall:
+                        break
+                print(
+                    f"{name:8}{case.name:22}{their_rate:8.1f}/s, recall {their_recall:.4f} of {len(theirs):4}; ours at "
+                    f"{target:<6}{rate:8.0f}/s, recall {recall:.4f}: {rate / their_rate:7.1f}x; at the default target "
+                    f"{ours(number, TARGETS[0])[1] / their_rate:7.1f}x",
+                    flush=True,
+                )
 
 
 def main() -> None:

@@ -1,8 +1,10 @@
 """Vector stores behind one interface: filled with rows, and asked for the nearest texts under a condition."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -122,3 +124,46 @@ def zvec(data: Data, columns: Columns, folder: Path) -> Search:
 
 
 PEERS = {"chroma": chroma, "lancedb": lance, "zvec": zvec}
+
+Add = Callable[[Vectors], object]
+
+
+def chroma_writer(data: Data, folder: Path) -> Add:
+    import chromadb
+
+    client = chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
+    collection = client.create_collection(
+        "rows", configuration={"hnsw": {"space": data.metric}}, embedding_function=None
+    )
+    keys = map(str, itertools.count())
+    return lambda vector: collection.add([next(keys)], [vector])
+
+
+def lance_writer(data: Data, folder: Path) -> Add:
+    import lancedb
+
+    schema = pa.schema({"vector": pa.list_(pa.float32(), data.dim)})
+    table = lancedb.connect(folder).create_table("rows", schema=schema)
+    return lambda vector: table.add(pa.table([pa.FixedSizeListArray.from_arrays(vector, data.dim)], schema=schema))
+
+
+def zvec_writer(data: Data, folder: Path, flush: bool) -> Add:
+    import zvec
+
+    graph = zvec.HnswIndexParam(getattr(zvec.MetricType, data.metric.upper()), m=16, ef_construction=200)
+    vectors = zvec.VectorSchema("vector", zvec.DataType.VECTOR_FP32, data.dim, graph)
+    collection = zvec.create_and_open(str(folder), zvec.CollectionSchema("rows", vectors=vectors))
+    keys = map(str, itertools.count())
+    return lambda vector: (
+        collection.insert(zvec.Doc(next(keys), vectors={"vector": vector})),
+        flush and collection.flush(),
+    )
+
+
+# Each starts empty, which can only favour it.
+WRITERS = {
+    "Chroma": chroma_writer,
+    "LanceDB": lance_writer,
+    "zvec": partial(zvec_writer, flush=False),
+    "zvec, flushed": partial(zvec_writer, flush=True),
+}

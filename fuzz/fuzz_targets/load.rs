@@ -1,7 +1,10 @@
-//! Loads arbitrary bytes as an index, and uses whatever loads. Errors are fine; panics, hangs and huge allocations are not.
+//! Loads arbitrary bytes as an index, and uses whatever loads.
 #![no_main]
 
-use nearhop::{Condition, Effort, Filter, Index, Search};
+mod exercise;
+
+use exercise::exercise;
+use nearhop::Index;
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -25,22 +28,4 @@ fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
     let len = (manifest.len() as u32).to_le_bytes();
     let crc = crc32fast::hash(&manifest).to_le_bytes();
     Some([body, &manifest, &len, &crc, &footer[8..]].concat())
-}
-
-fn exercise(index: &Index) {
-    let keys = index.keys();
-    let vector = vec![1.0; index.dim()];
-    let search = |effort| index.search_with(&vector, 3, &Search { effort, ..Search::default() });
-    let _ = (index.check(), index.stats(), search(Effort::Target), search(Effort::Exact), search(Effort::Ef(8)));
-    for name in index.stats().attributes.keys().take(4) {
-        let tests =
-            [Condition::exists(name), Condition::gt(name, 0), Condition::eq(name, "a"), Condition::contains(name, "a")];
-        for condition in &tests {
-            let options = Search { filter: Some(Filter::Where(condition)), group_by: Some(name), ..Search::default() };
-            let _ = (index.count_where(Filter::Where(condition)), index.search_with(&vector, 3, &options));
-        }
-    }
-    let _ = index.attributes(&keys, None);
-    let _ = index.add_with(&vector, nearhop::Add { keys: keys.get(..1), ..Default::default() });
-    let _ = (index.remove(&keys[keys.len().saturating_sub(4)..]), index.to_bytes(), search(Effort::Ef(8)));
 }

@@ -11,6 +11,8 @@ import numpy as np
 
 # The rows that are Python objects at a time.
 _BLOCK = 16_384
+# By their names in NumPy, pandas, polars and Arrow.
+_NARROW_FLOATS = {"float16": np.float16, "halffloat": np.float16, "float32": np.float32, "float": np.float32}
 
 
 def plain(value: Any) -> Any:
@@ -79,6 +81,10 @@ def _spread(column: Any, rows: int) -> Any:
 
 
 def _listed(column: Any) -> Any:
+    kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower().removesuffix("[pyarrow]")
+    if kind in _NARROW_FLOATS:
+        # As they would be written, so that 0.1 as a float32 equals the 0.1 of a condition. A missing one becomes NaN.
+        return np.asarray(column, _NARROW_FLOATS[kind]).astype(str).astype(float).tolist()
     if _is_from(column, "pandas") and isinstance(column.dtype, np.dtype):
         column = column.to_numpy()
     if isinstance(column, np.ndarray | np.generic):

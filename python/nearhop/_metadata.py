@@ -9,9 +9,10 @@ from nearhop._native import Index
 def _writing_through(change: Callable[..., Any]) -> Any:
     def method(self: "Metadata", /, *args: Any, **kwargs: Any) -> Any:
         # Change a fresh copy, so that entries set elsewhere survive and a refused value leaves no trace.
-        entries = dict(self._index.metadata)
-        result = change(entries, *args, **kwargs)
-        self._index.metadata = entries
+        with self._index.transaction():
+            entries = dict(self._index.metadata)
+            result = change(entries, *args, **kwargs)
+            self._index.metadata = entries
         dict.clear(self)
         dict.update(self, entries)
         return self if result is entries else result

@@ -153,3 +153,17 @@ def test_long_text_stays_on_disk_and_is_verified(tmp_path):
     for call in (lambda: damaged.attributes(77), damaged.check, lambda: damaged.save(tmp_path / "copy")):
         with pytest.raises(nearhop.CorruptIndexError):
             call()
+
+
+@pytest.mark.parametrize("kind", ["float32", "float16"])
+def test_a_narrow_float_equals_the_number_that_it_was_written_as(kind):
+    prices = np.array([0.1, 19.5, np.nan], kind)
+    columns = [prices, pd.Series(prices), pa.array(prices), pa.chunked_array([prices]), list(prices)]
+    if kind == "float32":
+        columns += [pl.Series([0.1, 19.5, None], dtype=pl.Float32), pa.array([0.1, 19.5, None], pa.float32())]
+        columns += [pd.Series([0.1, 19.5, None], dtype=dtype) for dtype in ("Float32", "float32[pyarrow]")]
+    for column in columns:
+        index = nearhop.Index(1, "l2")
+        index.add([[0], [1], [2]], attributes={"price": column})
+        assert index.attributes([0, 1, 2]) == [{"price": 0.1}, {"price": 19.5}, {}]
+        assert index.count({"price": 0.1}) == index.count({"price": {"$lte": prices[0]}}) == 1

@@ -1,4 +1,4 @@
-//! The commands that write an index. Each saves once, at its end, so a failure leaves the file as it was.
+//! The commands that write an index. Each is one commit, so a failure leaves the index as it was.
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use nearhop::{Filter, Index, KeySet, Partition, ShardBuilder};
 use serde_json::json;
 
 use crate::args::{InputArgs, SettingsArgs, Threads, Where};
-use crate::files::{Writer, check_distinct, in_file, load_index};
+use crate::files::{announce_wait, check_distinct, in_file, in_index, load_index, lock_index, open_index};
 use crate::ingest::{Ingested, check_dim, ingest, ingest_shards};
 use crate::keys::KeyKind;
 use crate::output::{self, Summary, count};
@@ -42,7 +42,7 @@ impl Build {
         check_distinct(&self.input, &self.output)?;
         if self.shards.is_none() {
             // An output that cannot be written should fail now, not after the build.
-            drop(Writer::lock(&self.output)?);
+            drop(lock_index(&self.output)?);
         }
 
         let start = Instant::now();
@@ -59,8 +59,10 @@ impl Build {
             (ingest_shards(builder, &self.output, reader, &self.input, threads)?, self.settings.m, shape)
         } else {
             let index = Index::with_settings(settings)?;
-            let ingested = ingest(&index, reader, &self.input, threads)?;
-            Writer::lock(&self.output)?.save(&index)?;
+            let before_waiting = &mut || announce_wait(&self.output);
+            let built =
+                index.build(&self.output, before_waiting, |add| ingest(&index, add, reader, &self.input, threads));
+            let ingested = in_index(&self.output, built)?;
             (ingested, Some(index.m()), format!("m = {}", index.m()))
         };
 
@@ -97,14 +99,14 @@ pub(crate) struct Add {
 impl Add {
     pub(crate) fn run(self) -> Result<()> {
         let reader = self.reading.open(&self.input)?;
-        let writer = Writer::lock(&self.index)?;
-        let index = load_index(&self.index)?;
+        let index = open_index(&self.index)?;
         check_dim(&index, &reader, &self.input)?;
-        let Ingested { added, replaced, .. } = ingest(&index, reader, &self.input, self.threads.count())?;
-        writer.save(&index)?;
+        let outcome = index.add_many(|add| ingest(&index, add, reader, &self.input, self.threads.count()));
+        let Ingested { added, replaced, .. } = in_index(&self.index, outcome)?;
+        let vectors = index.len();
+        index.close()?;
 
         let path = self.index.display();
-        let vectors = index.len();
         self.summary.print(
             format!("Added {} and replaced {replaced}; {path} holds {vectors}.", count(added, "vector")),
             json!({ "added": added, "replaced": replaced, "vectors": vectors }),
@@ -130,8 +132,7 @@ pub(crate) struct Remove {
 
 impl Remove {
     pub(crate) fn run(self) -> Result<()> {
-        let writer = Writer::lock(&self.index)?;
-        let index = load_index(&self.index)?;
+        let index = open_index(&self.index)?;
         let kind = KeyKind::of(&index);
         let has_keys = self.keys_from.is_some() || !self.keys.is_empty();
         let mut keys = self.keys_from.map(|path| kind.read(&path)).transpose()?.unwrap_or_default();
@@ -140,8 +141,9 @@ impl Remove {
         }
         keys.sort();
         keys.dedup();
-        let (present, missing): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| index.contains(key));
-        let listed: KeySet = present.into_iter().collect();
+        let listed: KeySet = keys.iter().cloned().collect();
+        let present = in_file(&self.index, index.keys_where(Filter::Allow(&listed)))?;
+        let missing: Vec<_> = keys.iter().filter(|key| present.binary_search(key).is_err()).collect();
         let condition = self.only.condition()?;
         let filters: Vec<_> = has_keys
             .then_some(Filter::Allow(&listed))
@@ -149,16 +151,14 @@ impl Remove {
             .chain(condition.as_ref().map(Filter::Where))
             .collect();
         let removed = in_file(&self.index, index.remove_where(Filter::All(&filters)))?;
-        if removed > 0 {
-            writer.save(&index)?;
-        }
+        let vectors = index.len();
+        index.close()?;
 
         if let Some(first) = missing.first() {
             let note = format!("{} not found, such as {:?}", count(missing.len(), "key"), first.to_string());
             output::notes(&self.index, &[note]);
         }
         let path = self.index.display();
-        let vectors = index.len();
         self.summary.print(
             format!("Removed {}; {path} holds {vectors}.", count(removed, "vector")),
             json!({ "removed": removed, "missing": missing.len(), "vectors": vectors }),
@@ -183,7 +183,7 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub(crate) fn run(self) -> Result<()> {
-        let writer = Writer::lock(&self.output)?;
+        let lock = lock_index(&self.output)?;
         let index = load_index(&self.first)?;
         let mut replaced = 0;
         for path in &self.others {
@@ -196,7 +196,7 @@ impl Merge {
             }
             replaced += shared;
         }
-        writer.save(&index)?;
+        in_file(&self.output, index.save_under(&lock))?;
 
         self.summary.print(
             format!("Merged {} into {}.", count(index.len(), "vector"), self.output.display()),

@@ -1,13 +1,13 @@
-//! Loads and replaces index files, one writer at a time.
+//! Opening and locking index files.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Once;
 
-use anyhow::{Context, Result, bail, ensure};
-use nearhop::internal::{FileLock, MAGIC, MANIFEST, Searchable, follow_links};
-use nearhop::{Index, ShardedIndex};
+use anyhow::{Context, Result, ensure};
+use nearhop::internal::{IndexLock, MAGIC, MANIFEST, Searchable};
+use nearhop::{Index, Open, ShardedIndex};
 use same_file::is_same_file;
 
 use crate::output;
@@ -17,9 +17,20 @@ pub(crate) fn in_file<T>(path: &Path, result: nearhop::Result<T>) -> Result<T> {
     result.map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))
 }
 
-pub(crate) fn load_index(path: &Path) -> Result<Index> {
+fn refuse_folder(path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "{}: this is a folder, and only search, pairs and inspect take shards", path.display());
+    Ok(())
+}
+
+pub(crate) fn load_index(path: &Path) -> Result<Index> {
+    refuse_folder(path)?;
     in_file(path, Index::load(path))
+}
+
+/// For changing an index, whose vectors may not fit in memory.
+pub(crate) fn open_index(path: &Path) -> Result<Index> {
+    refuse_folder(path)?;
+    in_file(path, Index::open_with(path, Open { mmap: true, before_waiting: announce_wait, ..Open::default() }))
 }
 
 /// Whether this is an index file or a folder of shards, whole or not.
@@ -46,32 +57,20 @@ pub(crate) fn check_distinct(input: &Path, output: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The sole right to replace an index file, held from before it is loaded until it is saved.
-///
-/// Saving swaps the index file for a new one, so the lock is on a hidden file beside it. Readers need no lock.
-pub(crate) struct Writer {
-    path: PathBuf,
-    _lock: FileLock,
+/// Waits for any other writer.
+pub(crate) fn lock_index(path: &Path) -> Result<IndexLock> {
+    ensure!(!path.is_dir(), "{}: this is a folder, not an index file", path.display());
+    IndexLock::acquire(path, &mut || announce_wait(path))
+        .with_context(|| format!("{}: cannot write there", path.display()))
 }
 
-impl Writer {
-    /// Waits for any other writer.
-    pub(crate) fn lock(path: &Path) -> Result<Self> {
-        let cannot_write = || format!("{}: cannot write there", path.display());
-        // Writers that come through a symbolic link must meet at the same lock.
-        let real = follow_links(path).with_context(cannot_write)?;
-        let Some(name) = real.file_name().filter(|_| !real.is_dir()) else {
-            bail!("{}: this is a folder, not an index file", path.display());
-        };
-        let lock_path = real.with_file_name(OsString::from_iter([".".as_ref(), name, ".lock".as_ref()]));
-        let announce = || {
-            output::notes(path, &["waiting for another command that is changing it"]);
-            Ok(())
-        };
-        Ok(Self { path: path.to_owned(), _lock: FileLock::acquire(&lock_path, announce).with_context(cannot_write)? })
-    }
+pub(crate) fn announce_wait(path: &Path) -> nearhop::Result<()> {
+    static ANNOUNCED: Once = Once::new();
+    ANNOUNCED.call_once(|| output::notes(path, &["waiting for another writer that is changing it"]));
+    Ok(())
+}
 
-    pub(crate) fn save(self, index: &Index) -> Result<()> {
-        in_file(&self.path, index.save(&self.path))
-    }
+/// Puts the index's name before an error of the index itself, as opposed to one of an input.
+pub(crate) fn in_index<T>(path: &Path, result: Result<T>) -> Result<T> {
+    result.or_else(|error| in_file(path, Err(error.downcast()?)))
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::internal::Searchable;
+use nearhop::internal::{Adder, Searchable};
 use nearhop::{Add, Index, ShardBuilder};
 use nearhop_files::{Reader, Vectors};
 
@@ -16,6 +16,7 @@ use crate::keys::KeyKind;
 use crate::output::{self, count};
 
 const BAR: &str = "{wide_bar} {human_pos} of {human_len} vectors, {eta} left";
+const MOST_BATCH_BYTES: usize = 128 << 20;
 
 pub(crate) struct Ingested {
     /// Keys that the index did not have.
@@ -32,7 +33,13 @@ pub(crate) fn check_dim(index: &dyn Searchable, reader: &Reader, path: &Path) ->
     Ok(())
 }
 
-pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option<usize>) -> Result<Ingested> {
+pub(crate) fn ingest(
+    index: &Index,
+    add: Adder,
+    reader: Reader,
+    path: &Path,
+    threads: Option<usize>,
+) -> Result<Ingested> {
     let kind = KeyKind::of(index);
     let before = index.len();
     let mut first_repeat = None;
@@ -47,7 +54,10 @@ pub(crate) fn ingest(index: &Index, reader: Reader, path: &Path, threads: Option
             threads,
             progress: Some(&mut progress),
         };
-        Ok(index.add_with(&batch.values, options).map(drop).map_err(|error| batch.explain(error))?)
+        match add(&batch.values, options) {
+            Err(error @ (nearhop::Error::Io(_) | nearhop::Error::Corrupt(_))) => Err(error.into()),
+            other => Ok(other.map(drop).map_err(|error| batch.explain(error))?),
+        }
     })?;
     let added = index.len() - before;
     Ok(Ingested { added, replaced: rows - added, reading }.noting(path, first_repeat))
@@ -117,7 +127,7 @@ fn stream(
 /// An index lays out each batch by region, so larger ones build and search faster. They grow with the index, to an
 /// eighth of the bytes of its vectors.
 fn batch_rows(index: &Index) -> usize {
-    index.vector_bytes() / 8 / (index.dim() * size_of::<f32>())
+    MOST_BATCH_BYTES.min(index.vector_bytes() / 8) / (index.dim() * size_of::<f32>())
 }
 
 /// It draws on standard error, and only if that is a terminal.

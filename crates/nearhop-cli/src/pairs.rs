@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use nearhop::internal::Searchable;
-use nearhop::{Effort, Filter, Index, Key, Pairs, Search};
+use nearhop::{Effort, Filter, Index, Key, Pairs, Search, Value};
 use nearhop_files::ColumnType;
 
 use crate::args::{EffortArgs, InputArgs, SettingsArgs, Threads, Where};
 use crate::files::{check_distinct, in_file, is_index, load_searchable};
 use crate::ingest::ingest;
 use crate::output::{self, count};
-use crate::results::{PART_KEYS, ResultArgs, Results, distance_cell, key_cell, key_column};
+use crate::results::{PART_KEYS, ResultArgs, Results, key_cell, key_column};
 
 #[derive(Args)]
 pub(crate) struct FindPairs {
@@ -70,7 +70,7 @@ impl FindPairs {
         }
         let reader = self.reading.open(&self.input)?;
         let index = Index::with_settings(self.settings.settings(reader.dim(), reader.metric(self.settings.metric)?))?;
-        ingest(&index, reader, &self.input, self.threads.count())?;
+        index.add_many(|add| ingest(&index, add, reader, &self.input, self.threads.count()))?;
         Ok(Box::new(index))
     }
 
@@ -89,7 +89,7 @@ impl FindPairs {
             let of_first = self.results.attributes(index, &pairs.first[part.clone()])?;
             let of_second = self.results.attributes(index, &pairs.second[part.clone()])?;
             let row = |at: usize| {
-                let own = [key_cell(&pairs.first[at]), key_cell(&pairs.second[at]), distance_cell(pairs.distances[at])];
+                let own = [key_cell(&pairs.first[at]), key_cell(&pairs.second[at]), Value::from(pairs.distances[at])];
                 let shown = [&of_first, &of_second].map(|attributes| self.results.cells(&attributes[at - start]));
                 own.into_iter().chain(shown.into_iter().flatten()).collect()
             };

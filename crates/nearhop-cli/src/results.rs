@@ -104,11 +104,6 @@ pub(crate) fn key_cell(key: &Key) -> Value {
     key.as_int().map_or_else(|| key.to_string().into(), Value::from)
 }
 
-/// As it would be printed, so that no digits appear that a float32 does not have.
-pub(crate) fn distance_cell(distance: f32) -> Value {
-    distance.to_string().parse::<f64>().ok().into()
-}
-
 /// Results whose columns are still to be named.
 pub(crate) struct Results<'a> {
     format: Format,

@@ -15,7 +15,7 @@ use crate::files::{check_distinct, in_file, load_searchable};
 use crate::ingest::check_dim;
 use crate::keys::KeyKind;
 use crate::output;
-use crate::results::{Format, ResultArgs, Results, distance_cell, key_cell, key_column};
+use crate::results::{Format, ResultArgs, Results, key_cell, key_column};
 
 /// Queries are searched and printed in chunks with at most this many results, and as many query values.
 const CHUNK: usize = 1 << 18;
@@ -168,7 +168,7 @@ impl Search {
                 key_cell(&answer.query),
                 (at as u64 + 1).into(),
                 key_cell(&answer.keys[at]),
-                distance_cell(answer.distances[at]),
+                Value::from(answer.distances[at]),
             ];
             own.into_iter().chain(answer.attributes.iter().flat_map(|all| self.results.cells(&all[at]))).collect()
         })

@@ -208,7 +208,7 @@ fn commands_at_once_lose_no_update() {
     let children: Vec<_> = lines.iter().map(|line| shell.command(line).spawn().unwrap()).collect();
     children.into_iter().for_each(|child| assert!(child.wait_with_output().unwrap().status.success()));
     assert_eq!(shell.load("b.idx").keys(), (4..2400).map(Key::Int).collect::<Vec<_>>());
-    assert_eq!(shell.contents().len(), files, "a lock file is left");
+    assert_eq!(shell.contents().len(), files + 1, "only the log is left");
 }
 
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nearhop::stats::Memory;
-use nearhop::{Effort, Index, Result, Stats};
+use nearhop::{Effort, Index, Result, Settings, Stats};
 use serde::Serialize;
 
 use crate::{
@@ -41,16 +41,25 @@ impl Inspection {
             let blends = blends(&index.keys(), |keys| index.get(keys), index.metric(), index.settings().seed)?;
             DefaultSearch::measure(queries, &blends, |queries| index.evaluate(queries, k, Effort::Target))
         };
+        let mut stats = index.stats();
+        count_mapped_vectors(&mut stats, &index.settings());
         Ok(Self {
             environment,
             index: name,
             metadata: index.metadata(),
-            stats: index.stats(),
+            stats,
             default_search: searchable.then(measure).transpose()?.unwrap_or_default(),
             stored_queries: queries.is_none(),
             fault,
         })
     }
+}
+
+/// Mapped vectors take no memory, but a report is of the index once it is loaded. Returns the bytes that this adds.
+pub(crate) fn count_mapped_vectors(stats: &mut Stats, settings: &Settings) -> usize {
+    let held = stats.memory.vectors;
+    stats.memory.vectors = held.max(Memory::estimate(settings, stats.nodes, stats.m, 0, stats.narrow).vectors);
+    stats.memory.vectors - held
 }
 
 /// On layer 0.

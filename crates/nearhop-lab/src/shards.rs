@@ -1,13 +1,13 @@
 //! The health of a folder of shards.
 
-use nearhop::stats::{Memory, ShardStats};
+use nearhop::stats::ShardStats;
 use nearhop::{Effort, Result, ShardedIndex};
 use serde::Serialize;
 
 use crate::{
     DefaultSearch, Describe, Environment, Report, Status,
     default_search::blends,
-    inspect::{describe_memory, links_per_node},
+    inspect::{count_mapped_vectors, describe_memory, links_per_node},
     report::format::*,
     run::ensure,
 };
@@ -37,10 +37,8 @@ impl ShardInspection {
         let manifest = index.manifest();
         let stored_queries = queries.is_none();
         let mut stats = index.stats();
-        // Mapped vectors count as no memory, but the report is of the index once it is loaded.
-        for shard in stats.shards.iter_mut().filter(|shard| shard.mapped) {
-            shard.memory.vectors = Memory::estimate(manifest.settings(), shard.nodes, shard.m, 0, shard.narrow).vectors;
-            stats.memory.vectors += shard.memory.vectors;
+        for shard in &mut stats.shards {
+            stats.memory.vectors += count_mapped_vectors(shard, manifest.settings());
         }
         status("Checking the shards");
         let fault = index.check().err().map(|error| error.to_string());

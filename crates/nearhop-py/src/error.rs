@@ -16,7 +16,10 @@ pub fn exception(error: Error) -> PyErr {
         Error::MissingKey(Key::Int(key)) => PyKeyError::new_err(key),
         Error::MissingKey(Key::Text(key)) => PyKeyError::new_err(key.to_string()),
         Error::Corrupt(_) => CorruptIndexError::new_err(error.to_string()),
-        Error::Io(error) => error.into(),
+        Error::Io(error) => match errno(&error) {
+            Some(errno) => PyOSError::new_err((errno, error.to_string())),
+            None => error.into(),
+        },
         Error::Interrupted { .. } => PyKeyboardInterrupt::new_err(error.to_string()),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
         _ => PyValueError::new_err(error.to_string()),
@@ -31,12 +34,17 @@ pub fn require_memory(bytes: usize) -> PyResult<()> {
 /// Like [`exception`], naming the file.
 pub fn file_exception(path: &Path, error: Error) -> PyErr {
     match error {
-        Error::Io(error) => match error.raw_os_error() {
-            // OSError picks its subclass from errno. Windows' codes are not errno values.
-            Some(errno) if cfg!(unix) => PyOSError::new_err((errno, error.to_string(), path.as_os_str().to_owned())),
-            _ => io::Error::new(error.kind(), format!("{}: {error}", path.display())).into(),
+        Error::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<PyErr>()) => error.into(),
+        Error::Io(error) => match errno(&error) {
+            Some(errno) => PyOSError::new_err((errno, error.to_string(), path.as_os_str().to_owned())),
+            None => io::Error::new(error.kind(), format!("{}: {error}", path.display())).into(),
         },
         Error::Corrupt(_) => CorruptIndexError::new_err(format!("{}: {error}", path.display())),
         error => exception(error),
     }
+}
+
+/// OSError picks its subclass from this. Windows' codes are not errno values.
+fn errno(error: &io::Error) -> Option<i32> {
+    error.raw_os_error().filter(|_| cfg!(unix))
 }

@@ -9,6 +9,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::context::detach;
 use crate::error::file_exception;
 use crate::index::Index;
 use crate::shape::Shape;
@@ -39,7 +40,7 @@ pub fn write_hnswlib(py: Python<'_>, index: &Index, path: PathBuf, capacity: u64
         export.capacity = capacity;
         export.save(path)
     };
-    py.detach(write).map_err(runtime_error)
+    detach(py, write)?.map_err(runtime_error)
 }
 
 /// Replaces a file atomically.

@@ -5,22 +5,26 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nearhop::{Search, Settings};
+use nearhop::internal::saved_settings;
+use nearhop::{Metric, Open, Search, Settings};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyTuple};
 
 use crate::add::{add, reporter};
 use crate::arguments::{Count, search_options, thread_count};
 use crate::attributes::read_attributes;
+use crate::context::detach;
 use crate::eligible::{Argument, Eligible};
 use crate::error::{exception, file_exception};
 use crate::filter::Filter;
-use crate::interrupt::{detached, watched};
+use crate::interrupt::{check_signals, detached, watched};
 use crate::keys::read_keys;
 use crate::results::{KeysAndDistances, stats_dict};
 use crate::searchable::Searchable;
+use crate::settings::GivenSettings;
 use crate::shape::Shape;
+use crate::transaction::Transaction;
 use crate::vectors::Vectors;
 
 /// An approximate nearest-neighbour index over vectors of `dim` dimensions.
@@ -36,7 +40,8 @@ pub struct Index {
 impl Index {
     pub fn wrap(core: nearhop::Index) -> PyClassInitializer<Self> {
         let core = Arc::new(core);
-        PyClassInitializer::from(Searchable { core: core.clone() }).add_subclass(Self { core })
+        let opened = core.path().map(|_| core.clone());
+        PyClassInitializer::from(Searchable { core: core.clone(), opened }).add_subclass(Self { core })
     }
 }
 
@@ -64,18 +69,72 @@ impl Index {
         storage: &str,
         seed: Count,
     ) -> PyResult<PyClassInitializer<Self>> {
-        let settings = Settings {
-            m: m.map(|m| m.get("m")).transpose()?,
-            ef_construction: ef_construction.get("ef_construction")?,
-            recall,
-            storage: storage.parse().map_err(exception)?,
-            seed: seed.get("seed")?,
-            ..Settings::new(dim.get("dim")?, metric.parse().map_err(exception)?)
+        let given = GivenSettings {
+            dim: None,
+            metric: Some(metric),
+            m,
+            ef_construction: Some(ef_construction),
+            recall: Some(recall),
+            storage: Some(storage),
+            seed: Some(seed),
         };
+        let settings = given.applied_to(Settings::new(dim.get("dim")?, Metric::Cosine))?;
         nearhop::Index::with_settings(settings).map(Self::wrap).map_err(exception)
     }
 
-    /// Open a saved index. With `mmap`, the vectors and long attributes stay on disk until they are read.
+    /// Open the index that lives at `path`, or create it if `dim` is given. Each change is on disk when its call returns.
+    ///
+    /// Any number of processes may have it open. With `mmap`, the vectors and long attributes stay on disk. Without
+    /// `sync`, a change survives a killed process but not a power cut. A setting that is given must be the index's own.
+    #[staticmethod]
+    #[pyo3(signature = (path, dim=None, metric=None, *, readonly=false, mmap=false, sync=true, m=None,
+        ef_construction=None, recall=None, storage=None, seed=None))]
+    fn open(
+        py: Python<'_>,
+        path: PathBuf,
+        dim: Option<Count>,
+        metric: Option<&str>,
+        readonly: bool,
+        mmap: bool,
+        sync: bool,
+        m: Option<Count>,
+        ef_construction: Option<Count>,
+        recall: Option<f64>,
+        storage: Option<&str>,
+        seed: Option<Count>,
+    ) -> PyResult<Py<Self>> {
+        let given = GivenSettings { dim, metric, m, ef_construction, recall, storage, seed };
+        let settings = given.over(py.detach(|| saved_settings(&path).ok()))?;
+        let options = Open { settings, readonly, mmap, sync, before_waiting: check_signals };
+        let opened = py.detach(|| nearhop::Index::open_with(&path, options));
+        Py::new(py, Self::wrap(opened.map_err(|error| file_exception(&path, error))?))
+    }
+
+    /// Return a `with` block whose changes take effect together, or not at all if it raises. Other writers wait for it.
+    fn transaction(&self) -> Transaction {
+        Transaction::new(self.core.clone())
+    }
+
+    /// Fold the log of an index that was opened into its file. This also happens by itself.
+    fn checkpoint(&self, py: Python<'_>) -> PyResult<()> {
+        detached(py, || self.core.checkpoint())
+    }
+
+    /// Free the memory and files of an index that was opened.
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        detached(py, || self.core.close())
+    }
+
+    fn __enter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_details))]
+    fn __exit__(&self, py: Python<'_>, _details: &Bound<'_, PyTuple>) -> PyResult<()> {
+        self.close(py)
+    }
+
+    /// Read a copy of a saved index. With `mmap`, the vectors and long attributes stay on disk until they are read.
     #[staticmethod]
     #[pyo3(signature = (path, *, mmap=false))]
     fn load(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<Py<Self>> {
@@ -85,7 +144,8 @@ impl Index {
 
     /// Write the index to one file. If that fails, the old file is left whole.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.core.save(&path)).map_err(|error| file_exception(&path, error))
+        detach(py, || self.core.save_with(&path, &mut || check_signals(&path)))?
+            .map_err(|error| file_exception(&path, error))
     }
 
     /// Add one vector or many, and return their keys. An existing key is replaced.
@@ -169,8 +229,9 @@ impl Index {
     }
 
     /// The graph's shape and health, the codes, memory by part, the recall curve and the observed recall, as a dict.
-    fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        stats_dict(py, self.core.len(), || self.core.stats())
+    fn stats<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let index = &this.get().core;
+        stats_dict(this.py(), this.as_super().get().__len__(this.py())?, || index.stats())
     }
 
     /// A small dict of strings that is saved with the index.
@@ -178,7 +239,8 @@ impl Index {
     fn metadata<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         let py = this.py();
         let index = &this.get().core;
-        py.import("nearhop._metadata")?.getattr("Metadata")?.call1((this, py.detach(|| index.metadata())))
+        let entries = detached(py, || index.refresh().map(|()| index.metadata()))?;
+        py.import("nearhop._metadata")?.getattr("Metadata")?.call1((this, entries))
     }
 
     #[setter]
@@ -191,8 +253,9 @@ impl Index {
 
     /// The links per node now in force. Layer 0 holds up to twice as many.
     #[getter]
-    fn m(&self) -> usize {
-        self.core.m()
+    fn m(this: &Bound<'_, Self>) -> PyResult<usize> {
+        let index = &this.get().core;
+        this.as_super().get().read(this.py(), || index.m())
     }
 
     #[getter]
@@ -210,12 +273,15 @@ impl Index {
         self.core.settings().seed
     }
 
-    fn __repr__(&self) -> String {
-        let Settings { dim, metric, storage, recall, .. } = self.core.settings();
-        let vectors = self.core.len();
-        format!(
-            "<nearhop.Index of {vectors} vectors: dim={dim}, metric='{metric}', recall={recall}, storage='{storage}'>"
-        )
+    fn __repr__(this: &Bound<'_, Self>) -> String {
+        let index = &this.get().core;
+        let Settings { dim, metric, storage, recall, .. } = index.settings();
+        let place = index.path().map(|path| format!(" at {}", path.display())).unwrap_or_default();
+        let settings = format!("dim={dim}, metric='{metric}', recall={recall}, storage='{storage}'");
+        match this.as_super().get().__len__(this.py()) {
+            Ok(vectors) => format!("<nearhop.Index of {vectors} vectors{place}: {settings}>"),
+            Err(error) => format!("<nearhop.Index{place}: {}>", error.value(this.py())),
+        }
     }
 
     /// `search` under an audit of its own, so that no other search affects it.
@@ -244,6 +310,12 @@ impl Index {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+        if self.core.path().is_some() {
+            // A copy would take changes that never reach the file.
+            return Err(PyTypeError::new_err(
+                "an open index cannot be pickled; open its path where it is needed, or pickle Index.load(path)",
+            ));
+        }
         Ok((py.import("nearhop._native")?.getattr("index_from_bytes")?, (self._to_bytes(py)?,)))
     }
 }

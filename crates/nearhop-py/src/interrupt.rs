@@ -1,11 +1,14 @@
 //! Ctrl-C during a call that has released the GIL.
 
+use std::io;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 
+use crate::context::detach;
 use crate::error::exception;
 
 /// Taking the GIL from a busy thread costs up to 5 ms, so this trades a call's speed against the wait for Ctrl-C.
@@ -38,12 +41,17 @@ impl Watch {
 
 /// Runs `work` without the GIL.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> nearhop::Result<T> + Send) -> PyResult<T> {
-    py.detach(work).map_err(exception)
+    detach(py, work)?.map_err(exception)
 }
 
 /// The same, with a watch. If the watch stopped it, the error is the exception that Python raised.
 pub fn watched<T: Send>(py: Python<'_>, work: impl FnOnce(&Watch) -> nearhop::Result<T> + Send) -> PyResult<T> {
     let watch = Watch { polled: Mutex::new(Instant::now()), raised: OnceLock::new() };
-    let result = py.detach(|| work(&watch));
+    let result = detach(py, || work(&watch))?;
     watch.raised.into_inner().map_or_else(|| result.map_err(exception), Err)
+}
+
+/// Lets a signal end the wait for another process. The exception comes back out of the I/O error as it went in.
+pub fn check_signals(_: &Path) -> nearhop::Result<()> {
+    Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())).map_err(|raised| io::Error::from(raised).into())
 }

@@ -6,6 +6,7 @@ mod add;
 mod arguments;
 mod attributes;
 mod cluster;
+mod context;
 mod eligible;
 mod error;
 mod filter;
@@ -15,8 +16,10 @@ mod interrupt;
 mod keys;
 mod results;
 mod searchable;
+mod settings;
 mod shape;
 mod shards;
+mod transaction;
 mod values;
 mod vectors;
 
@@ -38,6 +41,7 @@ mod _native {
         index::{Index, index_from_bytes},
         searchable::Searchable,
         shards::ShardedIndex,
+        transaction::Transaction,
     };
 
     #[pymodule_export]

@@ -10,6 +10,7 @@ use pyo3::types::{PyIterator, PyTuple};
 
 use crate::arguments::{Count, search_options};
 use crate::attributes::{borrowed, fetch, read_names};
+use crate::context::transactions;
 use crate::eligible::{Argument, Eligible};
 use crate::filter::Filter;
 use crate::interrupt::detached;
@@ -21,6 +22,23 @@ use crate::vectors::Vectors;
 #[pyclass(frozen, subclass, weakref, module = "nearhop._native", name = "_Searchable")]
 pub struct Searchable {
     pub core: Arc<dyn Core>,
+    /// The same index, if it follows a file.
+    pub opened: Option<Arc<nearhop::Index>>,
+}
+
+impl Searchable {
+    /// Reports what a read with no error of its own would pass over.
+    fn refresh(&self) -> nearhop::Result<()> {
+        self.opened.as_deref().map_or(Ok(()), nearhop::Index::refresh)
+    }
+
+    /// For such a read that is short. It keeps the GIL unless it may have to wait for a change.
+    pub fn read<T: Send>(&self, py: Python<'_>, read: impl FnOnce() -> T + Send) -> PyResult<T> {
+        if self.opened.is_none() && transactions(py)?.is_empty() {
+            return Ok(read());
+        }
+        detached(py, || self.refresh().map(|()| read()))
+    }
 }
 
 #[pymethods]
@@ -47,7 +65,10 @@ impl Searchable {
         let keys =
             Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| match options.filter {
                 Some(filter) => self.core.keys_where(filter),
-                None => require_memory(2 * self.core.len() * size_of::<Key>()).map(|()| self.core.keys()),
+                None => {
+                    self.refresh()?;
+                    require_memory(2 * self.core.len() * size_of::<Key>()).map(|()| self.core.keys())
+                }
             });
         key_list(py, &keys?)
     }
@@ -56,7 +77,9 @@ impl Searchable {
     #[pyo3(signature = (r#where=None))]
     fn count(&self, py: Python<'_>, r#where: Argument) -> PyResult<usize> {
         Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| {
-            options.filter.map_or_else(|| Ok(self.core.len()), |filter| self.core.count_where(filter))
+            options
+                .filter
+                .map_or_else(|| self.refresh().map(|()| self.core.len()), |filter| self.core.count_where(filter))
         })
     }
 
@@ -246,12 +269,12 @@ impl Searchable {
         self.core.settings().recall
     }
 
-    fn __len__(&self) -> usize {
-        self.core.len()
+    pub fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        self.read(py, || self.core.len())
     }
 
-    fn __contains__(&self, key: &Bound<'_, PyAny>) -> bool {
-        one_key(key, 0).is_ok_and(|key| self.core.contains(&key))
+    fn __contains__(&self, key: &Bound<'_, PyAny>) -> PyResult<bool> {
+        one_key(key, 0).map_or(Ok(false), |one| self.read(key.py(), || self.core.contains(&one)))
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {

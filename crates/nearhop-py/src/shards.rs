@@ -44,7 +44,7 @@ impl ShardedIndex {
     fn new(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<PyClassInitializer<Self>> {
         let load = if mmap { nearhop::ShardedIndex::load_mapped } else { nearhop::ShardedIndex::load };
         let core = Arc::new(py.detach(|| load(&path)).map_err(|error| file_exception(&path, error))?);
-        let base = PyClassInitializer::from(Searchable { core: core.clone() });
+        let base = PyClassInitializer::from(Searchable { core: core.clone(), opened: None });
         Ok(base.add_subclass(Self { core, path: path::absolute(path)?, mmap }))
     }
 

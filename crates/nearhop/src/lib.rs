@@ -18,7 +18,8 @@
 //! # Ok::<(), nearhop::Error>(())
 //! ```
 //!
-//! Start at [`Index`]. [`Settings`] says how one is made, and [`Search`] how it is searched.
+//! Start at [`Index`]. [`Settings`] says how one is made, and [`Search`] how it is searched. [`Index::open_with`] keeps one
+//! on disk.
 #![warn(missing_docs)]
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
@@ -45,7 +46,7 @@ mod write;
 pub use attributes::{AttributeTable, Attributes, Value};
 pub use base::{Error, Key, Metric, Progress, Result, Settings, Storage};
 pub use filter::{Condition, Filter, KeySet};
-pub use index::{Add, Index, Stats};
+pub use index::{Add, Index, Open, Stats};
 pub use joins::Pairs;
 pub use recall::Evaluation;
 pub use search::{Effort, Neighbours, Search};
@@ -77,7 +78,8 @@ pub mod stats {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::{Design, Rule, require_memory, require_text_key, reserve, table_bytes};
-    pub use crate::disk::{FileLock, MAGIC, follow_links, replace_file};
+    pub use crate::disk::{IndexLock, MAGIC, replace_file, saved_settings};
+    pub use crate::index::{Adder, Transaction};
     pub use crate::memory::CommandAllocator;
     pub use crate::search::Found;
     pub use crate::shards::{Answer, BuiltShard, MANIFEST, Searchable, ShardDraft, ShardPlan, Visit, VisitEffort};

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use nearhop::{Settings, ShardedIndex};
+use nearhop::{Index, Settings, ShardedIndex};
 use nearhop_lab::{Inspection, ShardInspection};
 
 use super::{
@@ -9,10 +9,7 @@ use super::{
     output::{OutputArgs, status_line},
     parse::positive,
 };
-use crate::{
-    args::InputArgs,
-    files::{in_file, load_index},
-};
+use crate::{args::InputArgs, files::in_file};
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -36,15 +33,15 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self) -> Result<()> {
         let name = self.index.display().to_string();
+        // The vectors may not fit in memory, so they are mapped.
         let fault = if self.index.is_dir() {
-            // All the vectors together may not fit in memory.
             let index = in_file(&self.index, ShardedIndex::load_mapped(&self.index))?;
             let queries = self.queries(index.manifest().settings())?;
             let inspection = ShardInspection::run(name, &index, queries.as_deref(), self.k, &status_line())?;
             self.output.show(&inspection)?;
             inspection.fault
         } else {
-            let index = load_index(&self.index)?;
+            let index = in_file(&self.index, Index::load_mapped(&self.index))?;
             let queries = self.queries(&index.settings())?;
             let inspection = Inspection::run(name, &index, queries.as_deref(), self.k, &status_line())?;
             self.output.show(&inspection)?;

@@ -26,8 +26,8 @@ pub fn value(column: &dyn Array, row: usize) -> Result<Value> {
         column => column.value(row).into(),
         DataType::Null => Value::Null,
         DataType::Boolean => column.as_boolean().value(row).into(),
-        DataType::Float16 => widened(at::<Float16Type>(column, row).to_f32()),
-        DataType::Float32 => widened(at::<Float32Type>(column, row)),
+        DataType::Float16 => Value::from(at::<Float16Type>(column, row).to_f32()),
+        DataType::Float32 => Value::from(at::<Float32Type>(column, row)),
         DataType::Float64 => at::<Float64Type>(column, row).into(),
         DataType::Decimal32(_, scale) => decimal(at::<Decimal32Type>(column, row).into(), *scale),
         DataType::Decimal64(_, scale) => decimal(at::<Decimal64Type>(column, row).into(), *scale),
@@ -84,11 +84,6 @@ pub fn key(column: &dyn Array, row: usize) -> Result<Key> {
         Err(error) => Err(error),
         _ => refuse!("the keys are neither integers nor text; pass --key-column or --no-keys"),
     }
-}
-
-/// As it would be written, so that a stored 0.1 equals the 0.1 of a condition.
-fn widened(number: f32) -> Value {
-    number.to_string().parse::<f64>().ok().into()
 }
 
 fn decimal(digits: i128, scale: i8) -> Value {

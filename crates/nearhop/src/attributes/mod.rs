@@ -12,7 +12,7 @@ mod table;
 mod term;
 mod value;
 
-pub use encoding::{decode, encode};
+pub use encoding::{append, decode, encode, take};
 pub use ranges::Interval;
 pub use record::Record;
 pub use records::Records;

@@ -6,7 +6,7 @@ use super::encoding::{append, take};
 pub type Field<'a> = (u32, &'a [u8]);
 
 #[derive(Clone, Default)]
-pub struct Record(pub(super) Vec<u8>);
+pub struct Record(pub Vec<u8>);
 
 pub fn fields(mut record: &[u8]) -> impl Iterator<Item = Field<'_>> + Clone {
     std::iter::from_fn(move || take(&mut record))

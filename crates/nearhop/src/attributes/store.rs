@@ -114,6 +114,11 @@ impl AttributeStore {
         std::mem::swap(&mut self.long, long);
     }
 
+    /// The same for the long values alone.
+    pub fn swap_long_records(&mut self, long: &mut Records) {
+        std::mem::swap(&mut self.long, long);
+    }
+
     /// Gets the memory for setting these records, below so many `rows` of each tier.
     pub fn reserve<'a>(&mut self, rows: [usize; 2], records: impl Iterator<Item = &'a Record>) -> Result<()> {
         if self.schema.is_empty() {

@@ -131,12 +131,19 @@ macro_rules! convert {
 convert! {
     Bool: bool;
     Int: i8, i16, i32, i64, u8, u16, u32, u64;
-    Float: f32, f64;
+    Float: f64;
     Text: String, &str;
     Date: NaiveDate;
     DateTime: NaiveDateTime;
     Instant: DateTime<FixedOffset>, DateTime<chrono::Utc>;
     Time: NaiveTime;
+}
+
+/// As it would be written, so that 0.1 as a float32 equals the 0.1 of a condition.
+impl From<f32> for Value {
+    fn from(number: f32) -> Self {
+        Self::Float(number.to_string().parse().unwrap_or(number.into()))
+    }
 }
 
 impl<T: Into<Value>> From<Vec<T>> for Value {

@@ -57,9 +57,12 @@ impl Error {
         self
     }
 
-    /// For an operation that may have failed for lack of memory.
+    /// For an operation that may have failed for lack of memory, or with one of these errors wrapped.
     pub(crate) fn from_io(error: std::io::Error) -> Self {
-        if error.kind() == std::io::ErrorKind::OutOfMemory { Error::OutOfMemory { added: 0 } } else { error.into() }
+        match error.kind() {
+            std::io::ErrorKind::OutOfMemory => Error::OutOfMemory { added: 0 },
+            _ => error.downcast().unwrap_or_else(Error::Io),
+        }
     }
 
     pub(crate) fn not_one_of(what: &str, names: &[&str], given: &str) -> Self {

@@ -51,6 +51,11 @@ impl<'a> Workers<'a> {
         Self { progress: RefCell::new(progress), total, ..self }
     }
 
+    /// For work that it is too late to stop.
+    pub fn end_reports(&mut self) {
+        self.progress.take();
+    }
+
     /// How many of `items` make a task: the most of `sizes`, or fewer to keep all threads busy.
     pub fn task_size(&self, items: usize, sizes: RangeInclusive<usize>) -> usize {
         let (least, most) = sizes.into_inner();

@@ -42,13 +42,24 @@ pub fn read_attributes(
     if !file.has(NAMES) {
         return Ok(AttributeStore::default());
     }
-    let names: Vec<u8> = file.list(NAMES, None)?;
+    let schema = parse_schema(&file.list(NAMES, None)?)?;
+    AttributeStore::new(schema, [read_records(file, SECTIONS[0], keys, None)?, read_long_records(file, keys, map)?])
+}
+
+pub fn parse_schema(names: &[u8]) -> Result<Schema> {
     require_memory(PARSED_BYTES * names.len())?;
-    let schema: Schema = serde_json::from_slice(&names)
+    let schema: Schema = serde_json::from_slice(names)
         .map_err(|error| Error::corrupt(format!("its attribute names are wrong: {error}")))?;
     verify!((1..=MAX_NAMES).contains(&schema.len()), "it has an impossible number of attribute names");
-    let [short, long] = SECTIONS;
-    AttributeStore::new(schema, [read_records(file, short, keys, None)?, read_records(file, long, keys, map)?])
+    Ok(schema)
+}
+
+pub fn read_long_records(
+    file: &mut SectionReader<impl Read + Seek>,
+    keys: &Keys,
+    map: Option<&File>,
+) -> Result<Records> {
+    if file.has(SECTIONS[1][0]) { read_records(file, SECTIONS[1], keys, map) } else { Ok(Records::default()) }
 }
 
 fn read_records(
@@ -59,12 +70,15 @@ fn read_records(
 ) -> Result<Records> {
     let len = file.bytes_of(bytes)?;
     let checksums = file.list(checksums, Some(len.div_ceil(BLOCK)))?;
-    let mut first: Vec<u64> = file.list(starts, Some(keys.len()))?;
-    verify!(first.iter().all(|&start| start <= len as u64), "an attribute lies outside its section");
-    let [nodes, copies] = TIERS.map(|tier| keys.rows(tier).len());
-    require_memory(copies * size_of::<u64>())?;
-    let copy = first.split_off(nodes);
-    let starts = if len == 0 { Default::default() } else { [first, copy] };
+    let listed: Vec<u64> = file.list(starts, Some(keys.len()))?;
+    verify!(listed.iter().all(|&start| start <= len as u64), "an attribute lies outside its section");
+    let mut starts = [Vec::new(), Vec::new()];
+    if len > 0 {
+        let rows = TIERS.map(|tier| keys.rows(tier).bits().len());
+        require_memory((rows[0] + rows[1]) * size_of::<u64>())?;
+        starts = rows.map(|rows| vec![0; rows]);
+        keys.addresses().zip(listed).for_each(|(at, start)| starts[at.tier as usize][at.row as usize] = start);
+    }
     Ok(match map.filter(|_| len > 0) {
         Some(map) => {
             let offset = file.take(bytes, 1, None)?.offset;

@@ -13,9 +13,13 @@ use crate::memory::{BLOCK, Rows};
 /// What an index file starts with.
 pub const MAGIC: [u8; 8] = *b"NEARHOP\n";
 /// The newest that this release reads. A file has the oldest version that can hold it.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
+/// The byte of the header that says whether a log goes with the file, and its value if one does. It is the only byte
+/// that is ever changed in place, and one byte cannot be torn.
+pub const MARK_OFFSET: u64 = 12;
+pub const MARK: u8 = 0xff;
 /// The header's size, and what every section is padded to, so that a mapped table starts on a cache line.
-const ALIGNMENT: usize = 64;
+pub const ALIGNMENT: usize = 64;
 /// The manifest's length and checksum, then the magic again.
 const FOOTER: usize = 16;
 const MAX_MANIFEST: u64 = 16 << 20;
@@ -151,12 +155,17 @@ impl BlockChecksums {
 pub struct SectionReader<R> {
     source: R,
     sections: Vec<Section>,
+    /// Whether a log goes with the file.
+    pub is_marked: bool,
+    /// The length and checksum of the manifest, which covers all the rest.
+    pub fingerprint: u64,
 }
 
 impl<R: Read + Seek> SectionReader<R> {
     /// Verifies the frame, and returns the description that the manifest holds.
     pub fn open<D: DeserializeOwned>(mut source: R) -> Result<(Self, D)> {
         let mut start = Vec::new();
+        source.rewind()?;
         source.by_ref().take(ALIGNMENT as u64).read_to_end(&mut start)?;
         if !start.starts_with(&MAGIC) {
             let problem = if start.is_empty() { "the file is empty" } else { "it does not start as one does" };
@@ -169,6 +178,10 @@ impl<R: Read + Seek> SectionReader<R> {
             return Err(Error::Corrupt(format!(
                 "the index has format version {version}, and this release reads up to {VERSION}"
             )));
+        }
+        let is_marked = start[MARK_OFFSET as usize] == MARK;
+        if is_marked {
+            start[MARK_OFFSET as usize] = 0;
         }
         verify!(version > 0 && start == header(version), "its header is wrong");
 
@@ -199,7 +212,8 @@ impl<R: Read + Seek> SectionReader<R> {
             position += section.bytes + padding(section.bytes) as u64;
         }
         verify!(position == body, "its sections do not fill the file");
-        Ok((Self { source, sections }, index))
+        let fingerprint = bytemuck::cast([footer[0], footer[1]]);
+        Ok((Self { source, sections, is_marked, fingerprint }, index))
     }
 
     fn position(&self, name: &str) -> Result<usize> {

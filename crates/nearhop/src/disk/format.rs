@@ -1,4 +1,4 @@
-//! What version 1 of the file says about an index beside its tables. These names are the format, and never change.
+//! What the file says about an index beside its tables. These names are the format, and never change.
 //!
 //! A field may be added if it has a default, so that older files still open.
 
@@ -26,6 +26,9 @@ pub struct Description {
     pub calibration: SavedCalibration,
     pub history: SavedHistory,
     pub metadata: BTreeMap<String, String>,
+    /// In a checkpoint, the id of the last commit that it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<u64>,
 }
 
 // Serde's `remote` converts these to and from the types that they name, and stops compiling if those change.

@@ -11,43 +11,75 @@ use crate::base::{
 };
 use crate::codes::{Codec, Codes, Shape};
 use crate::graph::{Graph, Layer, MAX_LEVEL, Tree};
-use crate::memory::{BLOCK, Line, Mapped};
+use crate::memory::{BLOCK, Line, Mapped, NodeSet};
 use crate::simd::{PANEL, Panel};
-use crate::state::{Calibration, Contents, History};
+use crate::state::{Calibration, Contents, History, State};
 use crate::store::{Format, Keys, Vectors};
 
 /// Counts below this can be added up without overflow.
 const MOST_COUNT: u64 = 1 << 56;
 
+/// Reads a file that has no log.
+pub fn read_alone(source: impl Read + Seek) -> Result<State> {
+    let (file, description) = SectionReader::open(source)?;
+    verify!(!file.is_marked, "its latest changes are in a log, which these bytes lack");
+    read_index(file, description, None)
+}
+
 /// With `map`, the vectors and the long attributes are left in that file.
-pub fn read_index(source: impl Read + Seek, map: Option<&File>) -> Result<Contents> {
-    let (mut file, description) = SectionReader::open::<Description>(source)?;
-    let Description { settings, m, nodes, narrow, root, outliers, upper_layers, codes, calibration, history, metadata } =
-        description;
+pub fn read_index(
+    mut file: SectionReader<impl Read + Seek>,
+    description: Description,
+    map: Option<&File>,
+) -> Result<State> {
+    let Description {
+        settings,
+        m,
+        nodes,
+        narrow,
+        root,
+        outliers,
+        upper_layers,
+        codes,
+        calibration,
+        history,
+        metadata,
+        ..
+    } = description;
     settings.validate().map_err(Error::corrupt)?;
     let history = History::from(history);
     let calibration = Calibration::from(calibration);
-    let counts = [history.added, history.removed, history.fit.added, history.fit.misfits, calibration.nodes as u64];
-    let sane = counts.iter().all(|&count| count < MOST_COUNT) && calibration.tuned_k != Some(0);
-    verify!(
-        sane && (2..=MAX_M).contains(&m) && nodes <= MAX_VECTORS && upper_layers <= MAX_LEVEL,
-        "a count is out of range"
-    );
+    check_counts(&[history.added, history.removed, history.fit.added, history.fit.misfits])?;
+    check_calibration(&calibration)?;
+    verify!((2..=MAX_M).contains(&m) && nodes <= MAX_VECTORS && upper_layers <= MAX_LEVEL, "a count is out of range");
     verify!(root.is_some() == (nodes > 0), "it has no entry point");
 
     let vectors = read_vectors(&mut file, Format::new(&settings, narrow), nodes, map)?;
     let graph = Graph { root, outliers, ..read_graph(&mut file, m, nodes, upper_layers)? };
     graph.verify_bounds()?;
-    let keys = read_keys(&mut file, nodes, history.key_rules.text == Some(true))?;
+    let free = if file.has("free") { file.list("free", None)? } else { Vec::new() };
+    let keys = read_keys(&mut file, nodes, &free, history.key_rules.text == Some(true))?;
     let codes = codes.map(|SavedShape(shape)| read_codes(&mut file, &settings, shape, nodes)).transpose()?;
     let tuning = file.list("tuning_queries", None)?;
     settings.metric.check_rows(&tuning, settings.dim).map_err(Error::corrupt)?;
     let attributes = read_attributes(&mut file, &keys, map)?;
     file.finish()?;
-    Ok(Contents { settings, graph, vectors, codes, keys, attributes, calibration, tuning, history, metadata })
+    let contents =
+        Contents { settings, graph, vectors, codes, keys, attributes, calibration, tuning, history, metadata };
+    Ok(State::with_free_slots(contents, free))
 }
 
-fn read_vectors(
+pub fn check_counts(counts: &[u64]) -> Result<()> {
+    verify!(counts.iter().all(|&count| count < MOST_COUNT), "a count is out of range");
+    Ok(())
+}
+
+pub fn check_calibration(calibration: &Calibration) -> Result<()> {
+    verify!(calibration.tuned_k != Some(0), "a count is out of range");
+    check_counts(&[calibration.nodes as u64])
+}
+
+pub fn read_vectors(
     file: &mut SectionReader<impl Read + Seek>,
     format: Format,
     nodes: usize,
@@ -56,10 +88,10 @@ fn read_vectors(
     let width = format.row_bytes();
     let checksums = file.list("vector_checksums", Some((nodes * width).div_ceil(BLOCK)))?;
     let Some(map) = map.filter(|_| nodes > 0) else {
-        return Ok(Vectors { rows: file.table("vectors", width, nodes)?, ..Vectors::new(format) });
+        return Ok(Vectors::in_memory(format, file.table("vectors", width, nodes)?));
     };
     let section = file.take("vectors", width, Some(nodes))?;
-    Ok(Vectors { mapped: Some(Mapped::new(map, section.offset, nodes * width, checksums)?), ..Vectors::new(format) })
+    Ok(Vectors::in_file(format, Mapped::new(map, section.offset, nodes * width, checksums)?.into()))
 }
 
 fn read_graph(
@@ -83,9 +115,12 @@ fn read_graph(
     Ok(graph)
 }
 
-fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, text: bool) -> Result<Keys> {
+fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, free: &[u32], text: bool) -> Result<Keys> {
+    verify!(free.iter().all(|&slot| (slot as usize) < nodes), "a free slot is no node");
+    let is_free: NodeSet = free.iter().copied().collect();
     let copies: Vec<u32> = file.list("copies", None)?;
-    let numbers: Vec<u64> = file.list("keys", Some(nodes + copies.len()))?;
+    verify!(is_free.len() == free.len() && !copies.iter().any(|&node| is_free.contains(node)), "a free slot is in use");
+    let numbers: Vec<u64> = file.list("keys", Some(nodes - free.len() + copies.len()))?;
     let bytes: Vec<u8> = file.list("key_text", None)?;
     let mut rest = str::from_utf8(&bytes).map_err(|_| Error::corrupt("a key is not UTF-8"))?;
     let mut key = |number: u64| {
@@ -97,7 +132,7 @@ fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, text: boo
         rest = later;
         require_text_key(key.len()).map(|()| Key::from(key))
     };
-    let owners = (0..nodes as u32).chain(copies);
+    let owners = (0..nodes as u32).filter(|&node| !is_free.contains(node)).chain(copies);
     Keys::from_distinct(nodes, numbers.into_iter().zip(owners).map(|(number, node)| Ok((key(number)?, node))))
 }
 
@@ -107,17 +142,25 @@ fn read_codes(
     shape: Shape,
     nodes: usize,
 ) -> Result<Codes> {
+    let mean = file.list("mean", None)?;
+    let codec = codec(settings, shape, mean, &file.list("projection", None)?, file.list("projection_steps", None)?)?;
+    Ok(Codes { codec, rows: file.table("codes", shape.lines, nodes)? })
+}
+
+pub fn codec(
+    settings: &Settings,
+    shape: Shape,
+    mean: Vec<f32>,
+    lines: &[Line],
+    steps: Vec<[f32; PANEL]>,
+) -> Result<Codec> {
     verify!((1..=MAX_DIM / 64).contains(&shape.lines), "its codes have an impossible size");
-    let mean = file.list("mean", Some(settings.dim))?;
     let depth = settings.dim.next_multiple_of(4);
-    let lines: Vec<Line> = file.list("projection", Some(2 * shape.lines * depth))?;
-    let steps: Vec<[f32; PANEL]> = file.list("projection_steps", Some(2 * shape.lines))?;
-    verify!(bytemuck::cast_slice::<_, u8>(&lines).iter().all(|&byte| byte < 128), "its projection is out of range");
-    require_memory(size_of_val(&lines[..]))?;
+    let fits = (mean.len(), lines.len(), steps.len()) == (settings.dim, 2 * shape.lines * depth, 2 * shape.lines);
+    verify!(fits, "its projection has the wrong size");
+    verify!(bytemuck::cast_slice::<_, u8>(lines).iter().all(|&byte| byte < 128), "its projection is out of range");
+    require_memory(size_of_val(lines))?;
     let panels =
         lines.chunks_exact(depth).zip(steps).map(|(lines, steps)| Panel { lines: lines.to_vec(), steps }).collect();
-    Ok(Codes {
-        codec: Codec::new(settings.metric, shape, mean, panels),
-        rows: file.table("codes", shape.lines, nodes)?,
-    })
+    Ok(Codec::new(settings.metric, shape, mean, panels))
 }

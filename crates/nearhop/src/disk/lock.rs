@@ -1,12 +1,24 @@
 //! The lock that keeps two processes from changing one file or folder.
 
+use std::cell::RefCell;
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use same_file::Handle;
 
+use super::replace::{follow_links, regular_file};
 use super::sync::unless_refused;
+use crate::base::{Error, Result, require};
+use crate::memory::Uninherited;
+
+/// Of an index's name, in that of its lock. Indexes whose names differ only after that share a lock.
+const MOST_NAME_BYTES: usize = 240;
+
+thread_local! {
+    static HELD: RefCell<Vec<Weak<Uninherited>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// A lock on a file that exists only while it is held. The system frees it if the process dies.
 ///
@@ -14,37 +26,102 @@ use super::sync::unless_refused;
 #[derive(Debug)]
 pub struct FileLock {
     path: PathBuf,
-    _handle: Handle,
+    file: Arc<Uninherited>,
 }
 
 impl FileLock {
-    /// If another holds the lock, calls `before_waiting`, which may fail instead.
-    pub fn acquire(path: &Path, before_waiting: impl FnOnce() -> io::Result<()>) -> io::Result<Self> {
-        let mut before_waiting = Some(before_waiting);
+    /// If another holds the lock, calls `before_waiting`, which may fail instead. It does so again after each signal.
+    pub fn acquire(path: &Path, before_waiting: &mut dyn FnMut() -> Result<()>) -> Result<Self> {
+        let mut has_waited = false;
         loop {
-            let file = File::options().write(true).create(true).truncate(false).open(path)?;
-            match file.try_lock() {
+            let file = Uninherited::open(|| File::options().write(true).create(true).truncate(false).open(path))?;
+            let Some(handle) = file.handle() else { continue };
+            match handle.as_file().try_lock() {
                 Ok(()) => {}
                 Err(TryLockError::Error(error)) => unless_refused(Err(error))?,
                 Err(TryLockError::WouldBlock) => {
-                    before_waiting.take().map_or(Ok(()), |call| call())?;
-                    file.lock()?;
+                    if !has_waited {
+                        before_waiting()?;
+                    }
+                    let outcome = handle.as_file().lock();
+                    has_waited = outcome.is_ok();
+                    match outcome {
+                        Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                        outcome => outcome?,
+                    }
                 }
             }
             // The last holder deletes the file, and a lock on a deleted file keeps nobody out.
-            let handle = Handle::from_file(file)?;
             match Handle::from_path(path) {
-                Ok(current) if current == handle => return Ok(Self { path: path.to_owned(), _handle: handle }),
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                Ok(current) if current == *handle => return Ok(Self::held(path, file)),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
                 _ => {}
             }
         }
     }
+
+    fn held(path: &Path, file: Uninherited) -> Self {
+        let file = Arc::new(file);
+        HELD.with_borrow_mut(|held| {
+            held.retain(|other| other.strong_count() > 0);
+            held.push(Arc::downgrade(&file));
+        });
+        Self { path: path.to_owned(), file }
+    }
+}
+
+fn is_held_by_this_thread(path: &Path) -> bool {
+    let Ok(handle) = Handle::from_path(path) else { return false };
+    HELD.with_borrow(|held| held.iter().filter_map(Weak::upgrade).any(|file| file.handle() == Some(&handle)))
 }
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        if self.file.handle().is_some() {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// The sole right to change an index file and its log. Readers need none.
+///
+/// A checkpoint swaps the file for a new one, so the lock is on a hidden file beside it.
+#[derive(Debug)]
+pub struct IndexLock {
+    path: PathBuf,
+    _lock: FileLock,
+}
+
+impl IndexLock {
+    /// Waits for any other writer, as [`FileLock::acquire`] does.
+    pub fn acquire(path: &Path, before_waiting: &mut dyn FnMut() -> Result<()>) -> Result<Self> {
+        regular_file(path)?;
+        // Writers that come through a symbolic link must meet at the same lock.
+        Self::acquire_at(follow_links(path)?, before_waiting)
+    }
+
+    /// For a path whose links have been followed.
+    pub(crate) fn acquire_at(path: PathBuf, before_waiting: &mut dyn FnMut() -> Result<()>) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = &name[..name.floor_char_boundary(MOST_NAME_BYTES)];
+        let [lock, queue] = ["lock", "queue"].map(|kind| path.with_file_name(format!(".{name}.{kind}")));
+        if !queue.exists()
+            && let Ok(lock) = FileLock::acquire(&lock, &mut || Err(Error::Interrupted { added: 0 }))
+        {
+            return Ok(Self { _lock: lock, path });
+        }
+        require!(
+            !is_held_by_this_thread(&lock),
+            "this thread is already changing that file, through another index or in another task's transaction"
+        );
+        // A writer in a loop would win the lock again before a waiting one had woken, so it must pass this one first.
+        let _queue = FileLock::acquire(&queue, before_waiting)?;
+        Ok(Self { _lock: FileLock::acquire(&lock, before_waiting)?, path })
+    }
+
+    /// That of the index file, with no symbolic link at its end.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 }
 
@@ -55,12 +132,11 @@ mod tests {
     #[test]
     fn holders_take_turns_and_leave_no_file() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("lock");
         let count = folder.path().join("count");
         fs::write(&count, []).unwrap();
         let add_one = || {
-            let _lock = FileLock::acquire(&path, || Ok(())).unwrap();
-            assert!(FileLock::acquire(&path, || Err(io::ErrorKind::ResourceBusy.into())).is_err());
+            let _lock = IndexLock::acquire(&count, &mut || Ok(())).unwrap();
+            assert!(IndexLock::acquire(&count, &mut || Ok(())).is_err());
             fs::write(&count, vec![0; fs::read(&count).unwrap().len() + 1]).unwrap();
         };
         std::thread::scope(|scope| {
@@ -69,6 +145,6 @@ mod tests {
             }
         });
         assert_eq!(fs::read(&count).unwrap().len(), 200);
-        assert!(!path.exists());
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     }
 }

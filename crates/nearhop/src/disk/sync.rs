@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use super::faults::{self, Step};
+
 /// Takes a call that the mount does not offer as done. One that it tried and failed at is still an error.
 pub fn unless_refused(outcome: io::Result<()>) -> io::Result<()> {
     outcome.or_else(|error| if is_refusal(&error) { Ok(()) } else { Err(error) })
@@ -18,14 +20,28 @@ fn is_refusal(error: &io::Error) -> bool {
 }
 
 pub fn sync_file(file: &File) -> io::Result<()> {
-    let outcome = file.sync_all();
-    // On macOS that is a full sync, which network mounts refuse where a plain one works.
-    #[cfg(unix)]
-    let outcome = outcome.or_else(|error| if is_refusal(&error) { Ok(rustix::fs::fsync(file)?) } else { Err(error) });
-    unless_refused(outcome)
+    faults::before(Step::Sync(file))?;
+    unless_refused(or_plain_sync(file.sync_all(), file))
+}
+
+/// The same for its bytes and length alone, which is quicker.
+pub fn sync_data(file: &File) -> io::Result<()> {
+    faults::before(Step::Sync(file))?;
+    unless_refused(or_plain_sync(file.sync_data(), file))
 }
 
 /// Makes the names in a folder durable. Only Unix can open a folder for that.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { unless_refused(File::open(folder).and_then(|folder| sync_file(&folder))) } else { Ok(()) }
+    faults::before(Step::SyncFolder)?;
+    let sync = |folder: File| or_plain_sync(folder.sync_all(), &folder);
+    if cfg!(unix) { unless_refused(File::open(folder).and_then(sync)) } else { Ok(()) }
+}
+
+/// On macOS a sync is a full one, which network mounts refuse where a plain one works.
+fn or_plain_sync(outcome: io::Result<()>, _file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    if outcome.as_ref().is_err_and(is_refusal) {
+        return Ok(rustix::fs::fsync(_file)?);
+    }
+    outcome
 }

@@ -35,6 +35,11 @@ pub fn create_temporary(folder: &Path, old: Option<&Metadata>) -> io::Result<Nam
     Ok(temporary)
 }
 
+/// A second name in `folder` for the file at `path`.
+pub fn link_temporary(folder: &Path, path: &Path) -> io::Result<NamedTempFile<()>> {
+    tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).make_in(folder, |link| fs::hard_link(path, link))
+}
+
 #[cfg(unix)]
 fn copy_access(old: &Metadata, file: &File) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};

@@ -13,7 +13,7 @@ const LOCATING: f64 = 100.0;
 /// Keys for a [`Filter`](crate::Filter). Those that an index does not hold are ignored.
 ///
 /// Keep a set to use it again: it remembers where its keys are, and follows the index as that changes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct KeySet {
     keys: HashSet<Key>,
     remembered: Remembered,
@@ -33,6 +33,12 @@ impl KeySet {
     /// Whether the key is in the set.
     pub fn contains(&self, key: &Key) -> bool {
         self.keys.contains(key)
+    }
+
+    /// Adds keys, and forgets where the others were.
+    pub(crate) fn extend(&mut self, keys: impl Iterator<Item = Key>) {
+        self.keys.extend(keys);
+        self.remembered = Remembered::default();
     }
 
     /// The keys, in no particular order.

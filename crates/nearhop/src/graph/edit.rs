@@ -1,5 +1,7 @@
 //! Changes to the graph, which are worked out while searches go on, and written in one short step.
 
+use std::mem::replace;
+
 use super::links::Graph;
 use crate::base::Result;
 
@@ -35,6 +37,13 @@ pub struct Relinks {
 }
 
 impl Relinks {
+    /// Each row's node, layer and links.
+    pub fn rows(&self) -> impl Iterator<Item = (u32, usize, &[u32])> {
+        self.rows
+            .iter()
+            .scan(0, |start, &(node, layer, end)| Some((node, layer, &self.links[replace(start, end)..end])))
+    }
+
     pub fn push(&mut self, node: u32, layer: usize, links: &[u32]) {
         self.links.extend_from_slice(links);
         self.rows.push((node, layer, self.links.len()));
@@ -65,13 +74,11 @@ impl Graph {
     }
 
     pub fn relink(&mut self, relinks: &Relinks) {
-        let mut start = 0;
-        for (at, &(node, layer, end)) in relinks.rows.iter().enumerate() {
+        for (at, (node, layer, links)) in relinks.rows().enumerate() {
             if let Some(&(ahead, 0, _)) = relinks.rows.get(at + ROWS_AHEAD) {
                 self.prefetch(ahead, 0);
             }
-            self.set_links(node, layer, &relinks.links[start..end]);
-            start = end;
+            self.set_links(node, layer, links);
         }
         for &node in &relinks.dense {
             self.dense.insert(node);

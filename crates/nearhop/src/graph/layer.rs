@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use hashbrown::HashMap;
 
 use crate::base::{Result, reserve, reserve_map};
@@ -28,13 +30,19 @@ impl Layer {
         self.positions.len() < self.nodes.len()
     }
 
+    /// Empty for a node that it lacks, which only a forged log can link to.
     #[inline(never)]
     pub fn row(&self, node: u32) -> &[u32] {
-        &self.rows[self.positions[&node] as usize * self.m..][..self.m]
+        &self.rows[self.range(node)]
     }
 
     pub fn row_mut(&mut self, node: u32) -> &mut [u32] {
-        &mut self.rows[self.positions[&node] as usize * self.m..][..self.m]
+        let range = self.range(node);
+        &mut self.rows[range]
+    }
+
+    fn range(&self, node: u32) -> Range<usize> {
+        self.positions.get(&node).map_or(0..0, |&position| position as usize * self.m..(position as usize + 1) * self.m)
     }
 
     /// Gets the memory for `more` nodes.

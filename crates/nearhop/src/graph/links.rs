@@ -79,10 +79,16 @@ impl Graph {
         &row[..row.iter().filter(|&&link| link != node).count()]
     }
 
+    /// It does nothing on a layer that lacks the node.
     pub(super) fn set_links(&mut self, node: u32, layer: usize, links: &[u32]) {
-        let row = if layer == 0 { self.base.row_mut(node) } else { self.upper[layer - 1].row_mut(node) };
-        row[..links.len()].copy_from_slice(links);
-        row[links.len()..].fill(node);
+        let row = match layer.checked_sub(1) {
+            None => self.base.row_mut(node),
+            Some(upper) => self.upper.get_mut(upper).map(|layer| layer.row_mut(node)).unwrap_or_default(),
+        };
+        if let Some((linked, rest)) = row.split_at_mut_checked(links.len()) {
+            linked.copy_from_slice(links);
+            rest.fill(node);
+        }
     }
 
     /// The layer on which a walk starts, at or above `level` if the graph is that tall, and the nodes it starts from:

@@ -18,9 +18,16 @@ impl Numbering {
     pub fn new(graph: &Graph, live: &NodeSet) -> Result<Self> {
         require_memory((graph.slots() + live.len()) * size_of::<u32>())?;
         let old = live.to_vec();
-        let mut new = vec![u32::MAX; graph.slots()];
+        let mut new = vec![0; graph.slots()];
         old.iter().zip(0..).for_each(|(&node, number)| new[node as usize] = number);
         Ok(Self { old, new })
+    }
+
+    /// Leaves every slot its number, whether it is in use or not.
+    pub fn unchanged(graph: &Graph) -> Result<Self> {
+        require_memory(2 * graph.slots() * size_of::<u32>())?;
+        let old: Vec<u32> = (0..graph.slots() as u32).collect();
+        Ok(Self { new: old.clone(), old })
     }
 
     pub fn of(&self, node: u32) -> u32 {

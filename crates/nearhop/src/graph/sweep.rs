@@ -33,6 +33,15 @@ pub enum Extent {
 }
 
 impl Sweep {
+    /// For a graph with no removed node, and these `free` slots.
+    pub fn clean(free: Vec<u32>) -> Self {
+        Self { free, ..Self::default() }
+    }
+
+    pub fn free(&self) -> &[u32] {
+        &self.free
+    }
+
     /// Gets the memory for `more` removed nodes, until they are free.
     pub fn reserve(&mut self, more: usize) -> Result<()> {
         reserve(&mut self.free, self.due.len() + self.waiting.len() + more)?;

@@ -53,10 +53,10 @@ impl Tree {
 
     pub(super) fn set_parent(&mut self, node: u32, parent: Option<u32>) {
         if let Some(old) = self.parent(node) {
-            self.children[old as usize] -= 1;
+            self.children[old as usize] = self.children[old as usize].saturating_sub(1);
         }
         if let Some(new) = parent {
-            self.children[new as usize] += 1;
+            self.children[new as usize] = self.children[new as usize].saturating_add(1);
         }
         self.parents[node as usize] = parent.unwrap_or(NO_PARENT);
     }

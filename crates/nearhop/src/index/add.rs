@@ -2,16 +2,23 @@
 
 use rand::seq::SliceRandom;
 
+use super::commit::Commit;
 use super::handle::Index;
 use super::writer::{Writer, if_memory_allows};
 use crate::attributes::AttributeTable;
-use crate::base::{Key, MAX_VECTORS, Progress, Result, Workers, require, require_memory};
+use crate::base::{Error, Key, MAX_VECTORS, Progress, Result, Workers, require, require_memory};
 use crate::graph::Extent;
 use crate::state::{Change, Purpose};
+use crate::store::Format;
 use crate::write::{self, Incoming, ROUND_ROWS, check_attributes, check_keys, latest_rows};
 
 /// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
 const MOST_WAVE_ROWS: usize = 1 << 20;
+/// Where vectors are to stay out of memory, they are written out each time that they come to this.
+const SPILLED_BYTES: usize = if cfg!(test) { 8 << 10 } else { 64 << 20 };
+
+/// Makes calls like [`Index::add_with`], which are all one commit.
+pub type Adder<'a> = &'a mut dyn FnMut(&[f32], Add) -> Result<Vec<Key>>;
 
 /// The options of [`Index::add_with`].
 #[derive(Default)]
@@ -54,62 +61,125 @@ impl Index {
     /// # Ok::<(), nearhop::Error>(())
     /// ```
     pub fn add_with(&self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
-        let count = self.metric.check_rows(vectors, self.dim)?;
+        self.add_many(|add| add(vectors, options))
+    }
+
+    /// For rows that come in batches. Unlike a transaction, it shows them to other threads as they come.
+    #[doc(hidden)]
+    pub fn add_many<R, E: From<Error>>(
+        &self,
+        load: impl FnOnce(Adder) -> std::result::Result<R, E>,
+    ) -> std::result::Result<R, E> {
+        if self.is_in_transaction() {
+            return load(&mut |vectors, options| self.add_to_draft(vectors, options));
+        }
+        let mut commit = Commit::new(self, self.lock_for_writing()?)?;
+        let result = load(&mut |vectors, options| commit.add(vectors, options))?;
+        Writer::new(&mut commit, Workers::new(None)?).persist()?;
+        Ok(result)
+    }
+
+    /// Whether an add that fails part-way keeps the rows that it had added.
+    pub(super) fn keeps_partial_adds(&self) -> bool {
+        self.backing.is_none() && !self.is_draft && !self.is_in_transaction()
+    }
+}
+
+impl Commit<'_> {
+    pub fn add(&mut self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
+        let index = self.index;
+        let count = index.metric.check_rows(vectors, index.dim)?;
         check_attributes(options.attributes, count)?;
-        let mut writer = Writer::new(self, Workers::new(options.threads)?.reporting(options.progress, count))?;
+        let mut writer = Writer::new(self, Workers::new(options.threads)?.reporting(options.progress, count));
         let rules = writer.state().history.key_rules;
         require_memory(count * (size_of::<Key>() + size_of::<usize>()))?;
         let (keys, rows) = match options.keys {
             Some(keys) => check_keys(keys, count, rules).and_then(|()| Ok((keys.to_vec(), latest_rows(keys)?)))?,
             None => (rules.automatic(count)?, (0..count).collect()),
         };
-        require!(self.len() + rows.len() <= MAX_VECTORS, "an index holds at most {MAX_VECTORS} vectors");
         if count > 0 {
-            let outcome = writer.add(
-                Incoming { vectors, dim: self.dim, rows: &[] },
-                Labels { keys: &keys, attributes: options.attributes },
-                rows,
-            );
-            outcome.map_err(|error| error.with_added(|_| writer.workers.done()))?;
+            let outcome = writer.add(vectors, rows, &keys, options.attributes);
+            let added = |_| if index.keeps_partial_adds() { writer.workers.done() } else { 0 };
+            outcome.map_err(|error| error.with_added(added))?;
         }
         Ok(keys)
     }
 }
 
-/// What a call has for each row beside its vector.
-#[derive(Clone, Copy)]
-struct Labels<'a> {
-    keys: &'a [Key],
-    attributes: Option<&'a AttributeTable>,
+/// What becomes of the node that each row of a call gets.
+pub enum Labels<'a> {
+    /// It has the row's key and attributes at once.
+    Given { keys: &'a [Key], attributes: Option<&'a AttributeTable> },
+    /// It is left keyless, and noted here under its row.
+    Later(&'a mut [u32]),
 }
 
-impl Writer<'_, '_> {
-    /// Adds these `rows` of a `call`.
-    fn add(&mut self, call: Incoming, labels: Labels, mut rows: Vec<usize>) -> Result<()> {
-        if let Some(table) = labels.attributes {
+impl Writer<'_, '_, '_> {
+    fn add(
+        &mut self,
+        vectors: &[f32],
+        rows: Vec<usize>,
+        keys: &[Key],
+        attributes: Option<&AttributeTable>,
+    ) -> Result<()> {
+        let repeats = keys.len() - rows.len();
+        self.link(vectors, rows, &mut Labels::Given { keys, attributes })?;
+        if_memory_allows(self.refit(Incoming::default()))?;
+        self.finish()?;
+        self.workers.advance(repeats);
+        // The work is done, so it is too late to stop it.
+        self.workers.report().or(Ok(()))
+    }
+
+    /// Links these `rows` of a call's `vectors` into the graph.
+    pub fn link(&mut self, vectors: &[f32], mut rows: Vec<usize>, labels: &mut Labels) -> Result<()> {
+        let size = self.commit.index.stored_len() + self.state().keyless().len() + rows.len();
+        require!(size <= MAX_VECTORS, "an index holds at most {MAX_VECTORS} vectors");
+        if let Labels::Given { attributes: Some(table), .. } = labels {
             self.change(|state, _| write::declare(state, table))?;
         }
-        self.change(|state, _| write::own_vectors(state, call.vectors))?;
-        self.change(|state, workers| write::refit(state, Incoming { rows: &rows, ..call }, workers))?;
-        self.change(|state, workers| write::make_room(state, rows.len(), workers))?;
+        let call = Incoming { vectors, dim: self.commit.index.dim, rows: &[] };
+        self.prepare(Incoming { rows: &rows, ..call })?;
         if !self.state().settings.design.keep_order {
             rows.shuffle(&mut self.state().random(Purpose::Order));
         }
         let mut rest = &rows[..];
         while !rest.is_empty() {
-            let size = self.state().nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
+            let size = self.state().linked_nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
             let (wave, later) = rest.split_at(size.min(rest.len()));
             self.add_wave(Incoming { rows: wave, ..call }, labels)?;
             rest = later;
         }
-        if_memory_allows(self.change(|state, workers| write::refit(state, Incoming::default(), workers)))?;
-        self.finish()?;
-        self.workers.advance(labels.keys.len() - rows.len());
-        // The work is done, so it is too late to stop it.
-        self.workers.report().or(Ok(()))
+        Ok(())
     }
 
-    fn add_wave(&mut self, wave: Incoming, labels: Labels) -> Result<()> {
+    /// Fits the format, the codes and the room to the rows that are coming.
+    fn prepare(&mut self, incoming: Incoming) -> Result<()> {
+        let count = incoming.rows.len();
+        let format = write::format_for(&self.state(), incoming.vectors);
+        let row_bytes = self.state().vectors.row_bytes();
+        // A log cannot hold a change of format.
+        self.commit.expect(if format.is_some() { usize::MAX } else { count * row_bytes });
+        if let Some(format) = format {
+            self.store_vectors_as(format)?;
+        }
+        self.change(|state, workers| write::hash_stored(state, count, workers))?;
+        self.refit(incoming)?;
+        let held = if self.commit.active_spill().is_some() { count.min(SPILLED_BYTES / row_bytes) } else { count };
+        self.change(|state, _| write::make_room(state, count, held)).map(drop)
+    }
+
+    fn store_vectors_as(&mut self, format: Format) -> Result<()> {
+        let state = self.state();
+        let change = match self.commit.active_spill().filter(|_| state.graph.slots() > 0) {
+            Some(spill) => spill.take_vectors(&state, format)?,
+            None => write::convert_vectors(&state, format)?,
+        };
+        drop(state);
+        self.commit.apply(&mut [change])
+    }
+
+    fn add_wave(&mut self, wave: Incoming, labels: &mut Labels) -> Result<()> {
         if self.state().has_outgrown_calibration() {
             if_memory_allows(self.calibrate(None, true))?;
         }
@@ -125,14 +195,25 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    fn add_round(&mut self, round: Incoming, labels: Labels) -> Result<()> {
+    fn add_round(&mut self, round: Incoming, labels: &mut Labels) -> Result<()> {
         let staged = write::stage(&self.state(), round, &self.workers)?;
         self.change(|_, _| Ok(Change::Stage(&staged)))?;
-        let keys = round.rows.iter().map(|&row| labels.keys[row].clone()).collect();
-        let records =
-            labels.attributes.map_or(Ok(Vec::new()), |table| write::records(&self.state(), table, round.rows))?;
+        let (keys, records) = match labels {
+            Labels::Given { keys, attributes } => (
+                round.rows.iter().map(|&row| keys[row].clone()).collect(),
+                attributes.map_or(Ok(Vec::new()), |table| write::records(&self.state(), table, round.rows))?,
+            ),
+            Labels::Later(nodes) => {
+                round.rows.iter().zip(&staged.nodes).for_each(|(&row, &node)| nodes[row] = node);
+                Default::default()
+            }
+        };
         self.change(|state, workers| write::link(state, &staged, keys, records, workers))?;
         self.workers.advance(round.rows.len());
+        if self.commit.active_spill().is_some() && self.state().vectors.recent().bytes() >= SPILLED_BYTES {
+            let format = self.state().vectors.format;
+            self.store_vectors_as(format)?;
+        }
         if_memory_allows(self.sweep(Extent::Owed))
     }
 }

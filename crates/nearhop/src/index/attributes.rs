@@ -1,7 +1,7 @@
 //! Reading and changing attributes, and the keys that a filter selects.
 
 use super::handle::Index;
-use super::writer::{Writer, if_memory_allows};
+use super::writer::if_memory_allows;
 use crate::attributes::{AttributeTable, Attributes, Schema};
 use crate::base::{Key, Result, Workers, require_memory, reserve};
 use crate::filter::{Filter, Selection};
@@ -19,6 +19,10 @@ const LISTING: f64 = 20.0;
 impl Index {
     /// The attributes of each key: all that it has, or those among `names`.
     pub fn attributes(&self, keys: &[Key], names: Option<&[&str]>) -> Result<Vec<Attributes>> {
+        if let Some(attributes) = self.in_draft(|draft| draft.attributes(self, keys, names)) {
+            return attributes;
+        }
+        self.refresh()?;
         check_names(self.shared.read().schema(), names)?;
         self.attributes_unchecked(keys, names)
     }
@@ -40,25 +44,37 @@ impl Index {
     /// [`Value::Null`](crate::Value::Null) unsets one. If a key is missing, nothing changes.
     pub fn update(&self, keys: &[Key], table: &AttributeTable) -> Result<()> {
         write::check_attributes(Some(table), keys.len())?;
-        let mut writer = Writer::new(self, Workers::alone())?;
-        let addresses = write::addresses(&writer.state(), keys)?;
-        writer.change(|state, _| write::declare(state, table))?;
-        let updates = write::updated(&writer.state(), &addresses, table)?;
-        writer.change(|_, _| Ok(Change::ReserveUpdates(&updates)))?;
-        for updates in updates.chunks(STEP) {
-            writer.change(|_, _| Ok(Change::Update(updates)))?;
+        if let Some(updated) = self.change_draft(|draft| draft.update(self, keys, table)) {
+            return updated;
         }
-        if_memory_allows(writer.change(|state, _| write::collect_garbage(state)))
+        self.write(Workers::alone(), |writer| {
+            let addresses = write::addresses(&writer.state(), keys)?;
+            writer.change(|state, _| write::declare(state, table))?;
+            let updates = write::updated(&writer.state(), &addresses, table)?;
+            writer.change(|_, _| Ok(Change::ReserveUpdates(&updates)))?;
+            for updates in updates.chunks(STEP) {
+                writer.change(|_, _| Ok(Change::Update(updates)))?;
+            }
+            if_memory_allows(writer.change(|state, _| write::collect_garbage(state)))
+        })
     }
 
     /// How many keys pass the filter.
     pub fn count_where(&self, filter: Filter) -> Result<usize> {
+        if let Some(count) = self.in_draft(|draft| draft.count_where(self, filter)) {
+            return count;
+        }
+        self.refresh()?;
         filter.check(self.shared.read().schema())?;
         self.count_unchecked(filter)
     }
 
     /// The keys that pass the filter, ascending.
     pub fn keys_where(&self, filter: Filter) -> Result<Vec<Key>> {
+        if let Some(keys) = self.in_draft(|draft| draft.keys_where(self, filter)) {
+            return keys;
+        }
+        self.refresh()?;
         filter.check(self.shared.read().schema())?;
         let mut keys = self.keys_unchecked(filter)?;
         keys.sort_unstable();

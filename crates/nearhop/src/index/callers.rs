@@ -35,6 +35,11 @@ pub fn is_in_callback() -> bool {
     ENTERED.with_borrow(|entered| !entered.is_empty())
 }
 
+/// Whether this thread is in a call to the index of this id.
+pub fn is_inside(index: u64) -> bool {
+    ENTERED.with_borrow(|entered| entered.contains(&index))
+}
+
 /// A write to one index from the callbacks of others, which cannot go on until it ends.
 pub struct NestedWrite(Arc<Wait>);
 

@@ -2,7 +2,9 @@
 
 use super::handle::Index;
 use super::stats::Stats;
+use crate::attributes::Records;
 use crate::base::{Error, Key, Result, require_memory, verify};
+use crate::memory::NodeSet;
 
 /// A whole graph.
 #[derive(Clone, Debug)]
@@ -29,13 +31,16 @@ pub struct TopologyNode {
 impl Index {
     /// Describes the index. This takes a pass over the graph.
     pub fn stats(&self) -> Stats {
+        let _ = self.refresh();
         Stats { observed_recall: self.auditor.observed(), ..self.read_all(Stats::of) }
     }
 
     /// Fails with [`Error::Corrupt`] if an invariant or a checksum is broken, or if any vector cannot be reached.
     pub fn check(&self) -> Result<()> {
+        self.refresh()?;
         self.read_all(|state| {
-            state.graph.verify(state.keys.live(), state.heuristics().spanning_tree)?;
+            let linked: NodeSet = state.keys.live().iter().chain(state.keyless().iter()).collect();
+            state.graph.verify(&linked, state.heuristics().spanning_tree)?;
             let mut scratch = Vec::new();
             for node in state.keys.live().iter() {
                 let leads_here = |key| state.keys.node(key) == Some(node);
@@ -48,8 +53,20 @@ impl Index {
         })
     }
 
+    /// Verifies all of a mapped file.
+    pub(crate) fn check_mapped(&self) -> Result<()> {
+        self.read_all(|state| {
+            let attributes = state.attributes.records().into_iter().filter_map(Records::mapped);
+            attributes.chain(state.vectors.mapped().map(|mapped| &**mapped)).try_for_each(|mapped| {
+                mapped.read(0..mapped.unverified().len());
+                mapped.intact()
+            })
+        })
+    }
+
     /// The smallest key of each node that the key's node links to on layer 0.
     pub fn links(&self, key: &Key) -> Result<Vec<Key>> {
+        self.refresh()?;
         let state = self.shared.read();
         let node = state.keys.node(key).ok_or_else(|| Error::MissingKey(key.clone()))?;
         Ok(state.graph.links(node, 0).iter().filter_map(|&link| state.keys.of(link).next().cloned()).collect())
@@ -57,7 +74,7 @@ impl Index {
 
     /// A copy of the graph.
     pub fn topology(&self) -> Result<Topology> {
-        self.read_swept(|state| {
+        self.read_swept(&mut |state| {
             let graph = &state.graph;
             let numbering = state.numbering()?;
             // Each list is an allocation of its own.

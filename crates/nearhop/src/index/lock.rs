@@ -4,24 +4,25 @@
 //! [`Gate`] first, and a writer asks for the state's lock only when the gate is empty. So whoever waits at that lock
 //! waits only for short reads and for one change, and a callback may read as it likes.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Arc;
 
-use super::callers::{Entered, NestedWrite};
+use super::callers::Entered;
 use super::gate::Gate;
-use crate::base::{Result, lock};
+use super::permit::{Permit, Permits};
+use crate::base::Result;
 use crate::filter::{Filter, Outlook};
 use crate::memory::{ForkSafeLock, PerProcess, ReadGuard};
-use crate::state::{Change, State};
+use crate::state::State;
 
 /// From this cost, in the planner's nanoseconds, a read is long.
 const LONG: f64 = 1e6;
 
 /// A state that many threads read, and that one writer at a time changes in short steps.
 pub struct Shared {
-    id: u64,
+    pub id: u64,
     state: ForkSafeLock<State>,
     gate: PerProcess<Gate>,
-    writer: PerProcess<Mutex<()>>,
+    permits: PerProcess<Arc<Permits>>,
 }
 
 impl Shared {
@@ -30,7 +31,7 @@ impl Shared {
             id: state.id(),
             state: ForkSafeLock::new(state),
             gate: PerProcess::default(),
-            writer: PerProcess::default(),
+            permits: PerProcess::default(),
         }
     }
 
@@ -71,28 +72,12 @@ impl Shared {
         Entered::new(self.id)
     }
 
-    /// Waits for the sole right to change the state.
-    pub fn exclusive(&self) -> Result<Exclusive<'_>> {
-        let nested = NestedWrite::begin(self.id)?;
-        Ok(Exclusive { shared: self, _guard: lock(self.writer.get()), _entered: self.enter(), _nested: nested })
-    }
-}
-
-pub struct Exclusive<'a> {
-    shared: &'a Shared,
-    _guard: MutexGuard<'a, ()>,
-    _entered: Entered,
-    _nested: Option<NestedWrite>,
-}
-
-impl Exclusive<'_> {
-    /// No other writer can be waiting, so this may be held for long and across callbacks.
-    pub fn read(&self) -> ReadGuard<'_, State> {
-        self.shared.read()
+    pub fn permits(&self) -> &Arc<Permits> {
+        self.permits.get()
     }
 
-    /// Searches wait for this, but not for dropping the tables that it replaces.
-    pub fn apply(&mut self, mut change: Change) -> Result<()> {
-        self.shared.gate.get().write(|| self.shared.state.write(|state| state.apply(&mut change)))
+    /// Searches wait for `change`. The holder of the permit may also read for long, and across callbacks.
+    pub fn write<R>(&self, _: &Permit, change: impl FnOnce(&mut State) -> Result<R>) -> Result<R> {
+        self.gate.get().write(|| self.state.write(change))
     }
 }

@@ -1,7 +1,6 @@
 //! Measuring recall: `tune` and `evaluate`.
 
 use super::handle::Index;
-use super::writer::Writer;
 use crate::base::{Result, Workers, require, require_memory};
 use crate::recall::{self, Evaluation, MOST_TUNING_QUERIES, STORED_QUERIES, TestQueries};
 use crate::search::{Depth, Effort, Method, Planner, Search};
@@ -17,19 +16,21 @@ impl Index {
     pub fn tune(&self, queries: &[f32], k: usize) -> Result<()> {
         let count = self.metric.check_rows(queries, self.dim)?;
         require!(count > 0 && k > 0, "tuning needs at least one query, and a k of at least 1");
-        let mut writer = Writer::new(self, Workers::new(None)?)?;
-        let mut random = writer.state().random(Purpose::Calibration);
-        let kept = count.min(MOST_TUNING_QUERIES);
-        require_memory((kept * self.dim + count) * size_of::<f32>())?;
-        let rows = rand::seq::index::sample(&mut random, count, kept);
-        let kept: Vec<&[f32]> = rows.iter().map(|row| &queries[row * self.dim..][..self.dim]).collect();
-        writer.calibrate(Some((kept.concat(), k.min(MOST_TUNED_K))), false)
+        self.refuse_in_transaction("tune")?;
+        self.write(Workers::new(None)?, |writer| {
+            let mut random = writer.state().random(Purpose::Calibration);
+            let kept = count.min(MOST_TUNING_QUERIES);
+            require_memory((kept * self.dim + count) * size_of::<f32>())?;
+            let rows = rand::seq::index::sample(&mut random, count, kept);
+            let kept: Vec<&[f32]> = rows.iter().map(|row| &queries[row * self.dim..][..self.dim]).collect();
+            writer.calibrate(Some((kept.concat(), k.min(MOST_TUNED_K))), false)
+        })
     }
 
     /// The fixed beam that met `recall` at this `k` on stored vectors, or on the queries given to [`tune`](Self::tune).
     /// `None` where a scan is cheaper for one query.
     pub fn ef_for(&self, k: usize, recall: f64) -> Option<usize> {
-        let state = self.shared.read();
+        let state = self.latest();
         let ef = state.calibration.ef_for(k, recall, state.nodes())?.max(k);
         (Planner::unfiltered(&state, k).choose(Depth::Adaptive(ef)) != Method::Scan).then_some(ef)
     }
@@ -43,6 +44,8 @@ impl Index {
 
     /// [`evaluate`](Self::evaluate) with the options of a search. It neither affects other searches nor depends on them.
     pub fn evaluate_with(&self, queries: Option<&[f32]>, k: usize, options: &Search) -> Result<Evaluation> {
+        self.refuse_in_transaction("evaluate")?;
+        self.refresh()?;
         let tests = match queries {
             Some(queries) => TestQueries::given(queries)?,
             None => self.stored_queries(STORED_QUERIES)?,

@@ -11,7 +11,7 @@ use crate::base::{Key, Progress, Result, require, require_memory};
 use crate::state::Purpose;
 
 /// The values that are copied at a time.
-const PART_VALUES: usize = 1 << 24;
+pub const PART_VALUES: usize = 1 << 24;
 
 impl Index {
     /// Adds every vector of `other` with its key and attributes, replacing any that this index has under the same key.
@@ -32,31 +32,35 @@ impl Index {
         if std::ptr::eq(self, other) {
             return Ok(());
         }
+        other.refuse_in_transaction("merging from an index")?;
+        other.refresh()?;
         require_memory(other.len() * size_of::<Key>())?;
         let mut keys = other.keys();
-        let rules = self.shared.read().history.key_rules;
-        rules.check_kind(&keys)?;
         other.check_mapped()?;
-        self.schema().extend(&other.schema())?;
-        let mut random = self.shared.read().random(Purpose::Order);
-        keys.shuffle(&mut random);
-        let total = keys.len();
-        let rows = PART_VALUES / self.dim;
-        for (part, before) in keys.chunks(rows).zip((0..).step_by(rows)) {
-            let progress = &mut |done, _| progress(before + done, total);
-            let added = other.rows_of(part).and_then(|(keys, vectors, attributes)| {
-                self.add_with(
-                    &vectors,
-                    Add { keys: Some(&keys), attributes: Some(&attributes), threads: None, progress: Some(progress) },
-                )
-            });
-            added.map_err(|error| error.with_added(|added| before + added))?;
-        }
-        Ok(())
+        self.add_many(|add| {
+            let check = |own: &Index| {
+                own.shared.read().history.key_rules.check_kind(&keys)?;
+                own.schema().extend(&other.schema())
+            };
+            self.in_draft(|draft| check(&draft.rows)).unwrap_or_else(|| check(self))?;
+            keys.shuffle(&mut self.shared.read().random(Purpose::Order));
+            let total = keys.len();
+            let rows = PART_VALUES / self.dim;
+            for (part, before) in keys.chunks(rows).zip((0..).step_by(rows)) {
+                let progress = &mut |done, _| progress(before + done, total);
+                let added = other.rows_of(part).and_then(|(keys, vectors, attributes)| {
+                    let attributes = Some(&attributes);
+                    add(&vectors, Add { keys: Some(&keys), attributes, threads: None, progress: Some(progress) })
+                });
+                let kept = |added| if self.keeps_partial_adds() { before + added } else { 0 };
+                added.map_err(|error| error.with_added(kept))?;
+            }
+            Ok(())
+        })
     }
 
     /// Those of `keys` that it still holds, with their vectors and attributes.
-    fn rows_of(&self, keys: &[Key]) -> Result<(Vec<Key>, Vec<f32>, AttributeTable)> {
+    pub(super) fn rows_of(&self, keys: &[Key]) -> Result<(Vec<Key>, Vec<f32>, AttributeTable)> {
         require_memory(keys.len() * 2 * (size_of::<Key>() + size_of::<u32>()))?;
         self.read_rows(keys.len(), |state| {
             let (keys, nodes): (Vec<Key>, Vec<u32>) =

@@ -19,13 +19,17 @@ impl Index {
     ///
     /// The graph is repaired and the space reused as removals go on. Once half of it is free, it goes back to the system.
     pub fn remove(&self, keys: &[Key]) -> Result<usize> {
-        let mut writer = Writer::new(self, Workers::new(None)?)?;
-        writer.state().history.key_rules.check_kind(keys)?;
-        let before = self.len();
-        if keys.iter().any(|key| self.contains(key)) {
-            writer.remove(keys)?;
+        if let Some(removed) = self.change_draft(|draft| draft.remove(self, keys)) {
+            return removed;
         }
-        Ok(before - self.len())
+        self.write(Workers::new(None)?, |writer| {
+            writer.state().history.key_rules.check_kind(keys)?;
+            let before = self.len();
+            if keys.iter().any(|key| self.contains(key)) {
+                writer.remove(keys)?;
+            }
+            Ok(before - self.len())
+        })
     }
 
     /// Removes the keys that pass the filter, and returns how many there were.
@@ -36,19 +40,22 @@ impl Index {
             !filter.is_vacuous(),
             "the condition is empty, so it would remove everything; for that, pass the keys"
         );
-        let mut writer = Writer::new(self, Workers::new(None)?)?;
-        let keys = self.keys_where(filter)?;
-        if !keys.is_empty() {
-            writer.remove(&keys)?;
+        if let Some(removed) = self.change_draft(|draft| draft.remove(self, &draft.keys_where(self, filter)?)) {
+            return removed;
         }
-        Ok(keys.len())
+        self.write(Workers::new(None)?, |writer| {
+            let keys = self.keys_where(filter)?;
+            if !keys.is_empty() {
+                writer.remove(&keys)?;
+            }
+            Ok(keys.len())
+        })
     }
 }
 
-impl Writer<'_, '_> {
+impl Writer<'_, '_, '_> {
     fn remove(&mut self, mut keys: &[Key]) -> Result<()> {
-        self.change(|state, _| write::own_vectors(state, &[]))?;
-        self.change(|_, _| Ok(Change::ReserveRemovals(keys.len())))?;
+        self.change(|state, _| Ok(Change::ReserveRemovals(keys.len().min(state.nodes()))))?;
         while !keys.is_empty() {
             let (portion, later) = keys.split_at(keys.len().min(self.state().keys.len() / KEYS_PER_REMOVAL + 1));
             for keys in portion.chunks(STEP) {
@@ -61,5 +68,21 @@ impl Writer<'_, '_> {
             keys = later;
         }
         self.finish()
+    }
+
+    /// Takes the keyless nodes out of the graph. There must be room for their removal.
+    pub fn retire_keyless(&mut self) -> Result<()> {
+        while !self.state().keyless().is_empty() {
+            if self.state().nodes() == 0 {
+                return self.change(|state, _| write::remove(state, &[])).map(drop);
+            }
+            let portion = self.state().linked_nodes() / KEYS_PER_REMOVAL + 1;
+            let nodes: Vec<u32> = self.state().keyless().iter().take(portion).collect();
+            for nodes in nodes.chunks(STEP) {
+                self.change(|_, _| Ok(Change::Retire(nodes)))?;
+            }
+            if_memory_allows(self.sweep(Extent::Owed))?;
+        }
+        Ok(())
     }
 }

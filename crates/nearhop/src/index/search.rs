@@ -1,5 +1,6 @@
 //! The public searches.
 
+use super::backing::Backing;
 use super::callers::is_in_callback;
 use super::handle::Index;
 use crate::base::{Key, Result, Settings};
@@ -41,7 +42,25 @@ impl Index {
     }
 
     fn search_under(&self, auditor: &Auditor, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours> {
-        let batch = Batch::new(queries, k, options, (self.dim, self.metric), self.checked_len(options)?)?;
+        if let Some(found) = self.in_draft(|draft| draft.search(self, auditor, queries, k, options)) {
+            return found;
+        }
+        self.refresh()?;
+        let found = self.search_stored(auditor, queries, k, options, self.checked_len(options)?)?;
+        // Closing empties the state, perhaps in the middle of this search.
+        self.backing.as_ref().map_or(Ok(()), Backing::require_open).map(|()| found)
+    }
+
+    /// Searches the `len` keys of the state as it stands, with no check of attribute names.
+    pub(super) fn search_stored(
+        &self,
+        auditor: &Auditor,
+        queries: &[f32],
+        k: usize,
+        options: &Search,
+        len: usize,
+    ) -> Result<Neighbours> {
+        let batch = Batch::new(queries, k, options, (self.dim, self.metric), len)?;
         let effort = options.effort.or(self.recall);
         self.call(options, |options| options.run(|workers| auditor.search(self, batch, effort, workers)))
     }
@@ -76,7 +95,13 @@ impl Index {
     }
 
     /// Runs many searches of one state.
-    pub(super) fn read_at_length<R>(&self, options: &Search, read: impl FnOnce(&State, &Search) -> R) -> R {
+    pub(super) fn read_at_length<R>(
+        &self,
+        options: &Search,
+        read: impl FnOnce(&State, &Search) -> Result<R>,
+    ) -> Result<R> {
+        self.refuse_in_transaction("a search around every key")?;
+        self.refresh()?;
         // They must not give way to a writer that is waiting for this read.
         self.call(options, |options| self.shared.read_at_cost(|_| f64::MAX, |state, _| read(state, options)))
     }

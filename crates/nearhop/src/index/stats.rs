@@ -103,7 +103,7 @@ pub struct StorageLoss {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Memory {
-    /// The stored vectors; none if they are mapped.
+    /// The stored vectors that are not mapped.
     pub vectors: usize,
     /// The codes and their projection.
     pub codes: usize,
@@ -161,7 +161,7 @@ impl Stats {
             ef_construction: settings.ef_construction,
             recall: settings.recall,
             instruction_set: instruction_set(),
-            mapped: state.vectors.mapped.is_some(),
+            mapped: state.vectors.mapped().is_some(),
             layers: (0..=graph.upper.len()).map(layer).collect(),
             degrees,
             unreachable: graph.unreachable(live),
@@ -178,7 +178,7 @@ impl Stats {
             }),
             attributes: state.attributes.schema().describe(),
             memory: Memory {
-                vectors: state.vectors.rows.bytes(),
+                vectors: state.vectors.recent().bytes(),
                 links: graph.bytes(),
                 keys: state.keys.bytes(),
                 attributes: state.attributes.bytes(),

@@ -1,52 +1,70 @@
 //! The one writer, and the upkeep that adding, removing and saving share.
 
+use super::commit::{Commit, WriteLock};
 use super::handle::Index;
-use super::lock::Exclusive;
 use crate::base::{Error, Result, Workers};
 use crate::graph::Extent;
 use crate::memory::{ReadGuard, return_free_pages};
 use crate::recall::{self, Tuning};
 use crate::state::{Change, State};
-use crate::write;
+use crate::write::{self, Incoming};
 
 /// Handing pages back takes a pass over the process's heap, which only tables that shrank by this much are worth.
 const LEAST_FREED_KEYS: usize = 2048;
 
-pub struct Writer<'a, 'p> {
-    index: &'a Index,
-    lock: Exclusive<'a>,
+/// One call's part of a commit.
+pub struct Writer<'c, 'a, 'p> {
+    pub commit: &'c mut Commit<'a>,
     pub workers: Workers<'p>,
     /// When the call began.
     key_capacity: usize,
 }
 
 impl Index {
-    /// Reads a state with no write under way and no removed node left in it. Searches go on meanwhile.
-    pub(super) fn read_swept<R>(&self, read: impl FnOnce(&State) -> Result<R>) -> Result<R> {
-        let mut writer = Writer::new(self, Workers::new(None)?)?;
-        writer.sweep(Extent::Clean)?;
-        read(&writer.state())
+    /// Runs `change` as the only writer. On an index that was opened, it is one commit.
+    pub(super) fn write<R>(&self, workers: Workers, change: impl FnOnce(&mut Writer) -> Result<R>) -> Result<R> {
+        self.write_under(self.lock_for_writing()?, workers, change)
+    }
+
+    pub(super) fn write_under<R>(
+        &self,
+        lock: WriteLock,
+        workers: Workers,
+        change: impl FnOnce(&mut Writer) -> Result<R>,
+    ) -> Result<R> {
+        let mut commit = Commit::new(self, lock)?;
+        let mut writer = Writer::new(&mut commit, workers);
+        let result = change(&mut writer)?;
+        writer.workers.end_reports();
+        writer.persist().map(|()| result)
     }
 }
 
-impl<'a, 'p> Writer<'a, 'p> {
-    pub fn new(index: &'a Index, workers: Workers<'p>) -> Result<Self> {
-        let lock = index.shared.exclusive()?;
-        let key_capacity = lock.read().keys.capacity();
-        Ok(Self { index, lock, workers, key_capacity })
+impl<'c, 'a, 'p> Writer<'c, 'a, 'p> {
+    pub fn new(commit: &'c mut Commit<'a>, workers: Workers<'p>) -> Self {
+        let key_capacity = commit.index.shared.read().keys.capacity();
+        Self { commit, workers, key_capacity }
     }
 
-    pub fn state(&self) -> ReadGuard<'_, State> {
-        self.lock.read()
+    pub fn state(&self) -> ReadGuard<'a, State> {
+        self.commit.index.shared.read()
     }
 
     /// Works out a change beside the searches, and applies it. Returns whether there was one.
-    pub fn change<'c, C: Into<Option<Change<'c>>>>(
+    pub fn change<'d, C: Into<Option<Change<'d>>>>(
         &mut self,
         work_out: impl FnOnce(&State, &Workers) -> Result<C>,
     ) -> Result<bool> {
         let change = work_out(&self.state(), &self.workers)?;
-        change.into().map_or(Ok(false), |change| self.lock.apply(change).map(|()| true))
+        change.into().map_or(Ok(false), |change| self.commit.apply(&mut [change]).map(|()| true))
+    }
+
+    /// Fits new codes if those are due, counting the `incoming` rows.
+    pub fn refit(&mut self, incoming: Incoming) -> Result<()> {
+        if !self.commit.index.is_draft {
+            self.change(|state, workers| write::refit(state, incoming, workers))?;
+        }
+        Ok(())
     }
 
     /// Replaces links to removed nodes.
@@ -77,7 +95,10 @@ impl<'a, 'p> Writer<'a, 'p> {
 
     /// Measures the index, roughly if `provisional`, and on new queries at their `k` if there is a `tuning`.
     pub fn calibrate(&mut self, tuning: Option<(Vec<f32>, usize)>, provisional: bool) -> Result<()> {
-        let index = self.index;
+        let index = self.commit.index;
+        if index.is_draft {
+            return Ok(());
+        }
         let (queries, k) = tuning.unzip();
         self.change(|state, workers| {
             let tuning =

@@ -20,12 +20,19 @@ pub struct Mapped {
 impl Mapped {
     /// Maps `len` bytes from `offset`, with a checksum for each block of them.
     pub fn new(file: &File, offset: u64, len: usize, checksums: Vec<u32>) -> Result<Self> {
-        // SAFETY: the file must not be changed in place while it is mapped, as `Index::load_mapped` tells its
-        // callers. Saving never does that: it replaces the file, and the map keeps the old one.
+        // SAFETY: these bytes must not be changed in place while they are mapped, as `Index::load_mapped` tells its
+        // callers. Saves and checkpoints never do that: they replace the file, and the map keeps the old one.
         let map = unsafe { MmapOptions::new().offset(offset).len(len).map(file) };
         let map = map.map_err(Error::from_io)?;
         let verified = checksums.iter().map(|_| AtomicBool::new(false)).collect();
         Ok(Self { map, checksums, verified, damaged: AtomicBool::new(false) })
+    }
+
+    /// Maps bytes that this process has just written, which need no verifying.
+    pub fn verified(file: &File, offset: u64, len: usize) -> Result<Self> {
+        let mapped = Self::new(file, offset, len, vec![0; len.div_ceil(BLOCK)])?;
+        mapped.verified.iter().for_each(|verified| verified.store(true, Relaxed));
+        Ok(mapped)
     }
 
     /// The bytes as they are on disk, for prefetching.

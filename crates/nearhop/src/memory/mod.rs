@@ -12,7 +12,7 @@ mod prefetch;
 mod rows;
 
 pub use allocator::CommandAllocator;
-pub use fork::{PerProcess, delay_forks};
+pub use fork::{PerProcess, Uninherited, delay_forks, generation};
 pub use heap::return_free_pages;
 pub use line::Line;
 pub use lock::{ForkSafeLock, ReadGuard};

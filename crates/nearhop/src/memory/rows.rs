@@ -51,6 +51,10 @@ impl<T: Pod> Rows<T> {
         self.width
     }
 
+    pub fn len(&self) -> usize {
+        self.items / self.width
+    }
+
     pub fn bytes(&self) -> usize {
         self.items * size_of::<T>()
     }

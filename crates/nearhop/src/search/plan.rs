@@ -190,6 +190,6 @@ impl<'a> Planner<'a> {
     }
 
     fn vector_lines(&self) -> f64 {
-        self.state.vectors.rows.width() as f64 / 64.0
+        self.state.vectors.row_bytes() as f64 / 64.0
     }
 }

@@ -91,7 +91,7 @@ impl<'a> QueryWalker<'a> {
         let deep = finder.adaptive && finder.ef >= DEEP_BEAM;
         let shared = WalkPlan {
             upper_ef: if deep { finder.ef / PLACES_PER_UPPER_PLACE } else { 1 },
-            admit: (finder.selection.is_filtered() || !state.graph.removed.is_empty()).then_some(admits),
+            admit: (finder.selection.is_filtered() || state.has_nodes_without_keys()).then_some(admits),
             ..WalkPlan::new(&state.graph, state.heuristics(), finder.width())
         };
         let plan = |(job, probe): (usize, &Probe)| WalkPlan {

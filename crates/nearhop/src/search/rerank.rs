@@ -41,7 +41,7 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, tho
         return Reranked { nearest: Some(nearest), read: 0, noise: None };
     }
     let len = beam.admitted();
-    let row_bytes = geometry.vectors.rows.width();
+    let row_bytes = geometry.vectors.row_bytes();
     let certain = len.min(k.max(LEAST_READ));
     let always = if thorough { len } else { certain + (len - certain) / ALWAYS_READ };
     let doubt = DOUBT

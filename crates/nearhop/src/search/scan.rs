@@ -85,7 +85,7 @@ fn scan_plainly(geometry: &Geometry, nodes: &[u32], queries: &[f32], answers: &[
     let vectors = geometry.vectors;
     let mut scratch = Vec::new();
     let mut distances = Vec::new();
-    for nodes in nodes.chunks((QUERY_BYTES / vectors.rows.width()).min(MOST_PLAIN_ROWS)) {
+    for nodes in nodes.chunks((QUERY_BYTES / vectors.row_bytes()).min(MOST_PLAIN_ROWS)) {
         for (query, answer) in queries.chunks_exact(vectors.format.dim).zip(answers) {
             vectors.distances(geometry.metric.searching(), query, nodes, &mut scratch, &mut distances);
             distances.iter().zip(nodes).for_each(|(&distance, &node)| answer.offer(distance, node));

@@ -40,7 +40,7 @@ impl ShardDraft {
             || Manifest::read(&folder).is_ok();
         require!(ours, "this folder holds other files, and no sharded index");
 
-        let busy = || Err(io::Error::new(io::ErrorKind::ResourceBusy, "another build is writing here"));
+        let busy = &mut || Err(io::Error::new(io::ErrorKind::ResourceBusy, "another build is writing here").into());
         let draft = Self { lock: Some(FileLock::acquire(&folder.join(LOCK), busy)?), folder, created };
         if draft.workspace().exists() {
             fs::remove_dir_all(draft.workspace())?;

@@ -6,7 +6,7 @@ use super::change::{Change, Staged};
 use super::tables::{Contents, State};
 use crate::attributes::Record;
 use crate::base::{Key, Result};
-use crate::graph::{Insertion, Sweep};
+use crate::graph::Insertion;
 use crate::store::KeyEdit;
 
 impl State {
@@ -16,8 +16,8 @@ impl State {
     pub fn apply(&mut self, change: &mut Change) -> Result<()> {
         let contents = &mut self.contents;
         match change {
-            Change::Reserve { slots, key_table, copies } => {
-                contents.vectors.rows.reserve(*slots)?;
+            Change::Reserve { slots, vectors, key_table, copies } => {
+                contents.vectors.reserve(*vectors)?;
                 contents.codes.as_mut().map_or(Ok(()), |codes| codes.rows.reserve(*slots))?;
                 contents.graph.reserve(*slots)?;
                 contents.keys.reserve(*slots, 0)?;
@@ -26,11 +26,16 @@ impl State {
                     swap(&mut self.copies, copies);
                 }
             }
-            Change::ReserveRemovals(count) => self.sweep.reserve(contents.keys.live().len().min(*count))?,
+            Change::SetCopies(copies) => self.copies = Some(std::mem::take(copies)),
+            Change::ReserveRemovals(count) => self.sweep.reserve(*count)?,
             Change::ReplaceVectors(vectors) => {
-                swap(&mut contents.vectors, vectors);
                 // Copies are found by the hash of their stored bytes.
-                self.copies = None;
+                self.copies.take_if(|_| vectors.format.narrow != contents.vectors.format.narrow);
+                swap(&mut contents.vectors, vectors);
+            }
+            Change::Remap(vectors, long_records) => {
+                swap(&mut contents.vectors, vectors);
+                contents.attributes.swap_long_records(long_records);
             }
             Change::Refit { codes, graph, fit } => {
                 swap(&mut contents.codes, codes);
@@ -48,6 +53,8 @@ impl State {
                 let nodes: Vec<u32> = keys.iter().filter_map(|key| self.remove_key(key)).collect();
                 self.remove_keyless(&nodes);
             }
+            Change::Rekey { removed, given } => self.rekey(removed, given)?,
+            Change::Retire(nodes) => self.remove_keyless(nodes),
             Change::SetSchema(schema) => contents.attributes.swap_schema(schema)?,
             Change::ReserveUpdates(updates) => {
                 let rows = [contents.graph.slots(), contents.keys.copy_rows()];
@@ -72,9 +79,10 @@ impl State {
             }
             Change::SetMetadata(metadata) => swap(&mut contents.metadata, metadata),
             Change::Replace(replacement) => {
-                swap(contents, replacement);
-                self.sweep = Sweep::default();
-                self.copies = None;
+                swap(contents, &mut replacement.contents);
+                swap(&mut self.sweep, &mut replacement.sweep);
+                swap(&mut self.keyless, &mut replacement.keyless);
+                swap(&mut self.copies, &mut replacement.copies);
                 self.journal.restart();
             }
         }
@@ -83,10 +91,9 @@ impl State {
 
     fn stage(&mut self, staged: &Staged) -> Result<()> {
         let Contents { vectors, codes, .. } = &mut self.contents;
-        vectors.rows.grow(staged.slots())?;
         codes.as_mut().map_or(Ok(()), |codes| codes.rows.grow(staged.slots()))?;
         for (&row, node) in staged.new_rows.iter().zip(staged.new_nodes()) {
-            vectors.rows.row_mut(node).copy_from_slice(staged.vector(row));
+            vectors.set(node, staged.vector(row))?;
             if let Some(codes) = codes {
                 codes.rows.row_mut(node).copy_from_slice(staged.code(row));
             }
@@ -96,7 +103,7 @@ impl State {
 
     fn insert(&mut self, staged: &Staged, keys: Vec<Key>, records: &[Record], insertion: &Insertion) -> Result<()> {
         let contents = &mut self.contents;
-        contents.keys.reserve(staged.slots(), keys.len() - staged.new_rows.len())?;
+        contents.keys.reserve(staged.slots(), keys.len().saturating_sub(staged.new_rows.len()))?;
         let rows = [contents.graph.slots().max(staged.slots()), contents.keys.copy_rows() + keys.len()];
         contents.attributes.reserve(rows, records.iter())?;
         self.sweep.reserve(keys.len())?;
@@ -118,17 +125,42 @@ impl State {
                 history.relative_loss += f64::from(lost / norm.max(f32::MIN_POSITIVE));
             }
         }
-        history.added += keys.len() as u64;
+        history.added += staged.nodes.len() as u64;
+        for node in staged.new_nodes().take_while(|_| keys.is_empty()) {
+            self.keyless.insert(node);
+        }
         let mut replaced = Vec::new();
         for (row, (key, &node)) in keys.into_iter().zip(&staged.nodes).enumerate() {
             replaced.extend(self.remove_key(&key));
-            let contents = &mut self.contents;
-            contents.history.key_rules.note(&key);
-            let edit = contents.keys.insert(key, node);
-            contents.attributes.insert(&edit, records.get(row).unwrap_or(&Record::default()))?;
-            self.note(&edit);
+            self.give_key(key, node, records.get(row).unwrap_or(&Record::default()))?;
         }
         self.remove_keyless(&replaced);
+        Ok(())
+    }
+
+    fn rekey(&mut self, removed: &[Key], given: &[(Key, u32, Record)]) -> Result<()> {
+        let contents = &mut self.contents;
+        contents.keys.reserve(contents.graph.slots(), given.len().saturating_sub(self.keyless.len()))?;
+        let rows = [contents.graph.slots(), contents.keys.copy_rows() + given.len()];
+        contents.attributes.reserve(rows, given.iter().map(|(.., record)| record))?;
+        // Nothing below can fail.
+
+        for key in removed.iter().chain(given.iter().map(|(key, ..)| key)) {
+            if let Some(node) = self.remove_key(key).filter(|&node| !self.keys.live().contains(node)) {
+                self.keyless.insert(node);
+            }
+        }
+        given.iter().try_for_each(|(key, node, record)| self.give_key(key.clone(), *node, record))
+    }
+
+    /// For a key that no node has.
+    fn give_key(&mut self, key: Key, node: u32, record: &Record) -> Result<()> {
+        let contents = &mut self.contents;
+        contents.history.key_rules.note(&key);
+        let edit = contents.keys.insert(key, node);
+        contents.attributes.insert(&edit, record)?;
+        self.keyless.remove(node);
+        self.note(&edit);
         Ok(())
     }
 
@@ -152,6 +184,7 @@ impl State {
                 if let Some(copies) = &mut self.copies {
                     copies.remove(copies.hash(vectors.row(node)), node);
                 }
+                self.keyless.remove(node);
                 graph.mark_removed(node);
                 history.removed += 1;
                 self.sweep.note_removal(node);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::calibration::Calibration;
 use super::history::Fit;
-use super::tables::Contents;
+use super::tables::State;
 use crate::attributes::{Record, Records, Schema};
 use crate::base::Key;
 use crate::codes::Codes;
@@ -18,13 +18,19 @@ pub enum Change<'a> {
     /// Gets the memory for nodes below `slots`, so that no later change holds up searches to grow a table.
     Reserve {
         slots: usize,
+        /// How many more vectors are to be held in memory.
+        vectors: usize,
         key_table: Option<KeyTable>,
         copies: Option<Copies>,
     },
+    /// The table that finds exact copies, which the first `add` makes.
+    SetCopies(Copies),
     /// Gets the memory for so many removals, so that none of them can fail.
     ReserveRemovals(usize),
     /// Keeps the same vectors in another way.
     ReplaceVectors(Vectors),
+    /// The same vectors and long attributes, in a later file.
+    Remap(Vectors, Records),
     /// New codes, and perhaps the graph with wider rows.
     Refit {
         codes: Option<Codes>,
@@ -36,12 +42,20 @@ pub enum Change<'a> {
     /// Makes staged rows part of the index.
     Insert {
         staged: &'a Staged,
+        /// One for each row, or none at all, which leaves the new nodes keyless.
         keys: Vec<Key>,
         /// One for each key, or none at all.
         records: Vec<Record>,
         insertion: Insertion,
     },
     Remove(&'a [Key]),
+    /// Takes some keys away and gives others to nodes of the graph. A node that loses its last is left keyless.
+    Rekey {
+        removed: &'a [Key],
+        given: &'a [(Key, u32, Record)],
+    },
+    /// Removes keyless nodes from the graph.
+    Retire(&'a [u32]),
     /// The same attribute names, and more after them.
     SetSchema(Schema),
     /// Gets the memory for these updates, so that none of them can fail.
@@ -61,8 +75,8 @@ pub enum Change<'a> {
         tuning: Option<Vec<f32>>,
     },
     SetMetadata(BTreeMap<String, String>),
-    /// Everything at once, with no removed node and no vacant slot.
-    Replace(Box<Contents>),
+    /// Everything at once.
+    Replace(Box<State>),
 }
 
 /// The rows of one round of an `add`.

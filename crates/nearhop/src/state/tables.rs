@@ -15,6 +15,7 @@ use crate::base::{Result, Settings, Workers, require_memory};
 use crate::codes::Codes;
 use crate::graph::{Graph, Numbering, Sweep};
 use crate::hnsw::{Heuristics, Linker};
+use crate::memory::NodeSet;
 use crate::store::{Copies, Format, Keys, Vectors};
 
 /// `m` until the data shows that it needs more.
@@ -61,6 +62,8 @@ impl Contents {
 pub struct State {
     pub(super) contents: Contents,
     pub(super) sweep: Sweep,
+    /// Nodes that a transaction has linked and not yet given keys, or has taken the keys from. They only route.
+    pub(super) keyless: NodeSet,
     /// Made by the first `add`, so an index that is only searched never pays for it.
     pub(super) copies: Option<Copies>,
     pub(super) journal: Journal,
@@ -78,10 +81,15 @@ impl std::ops::Deref for State {
 
 impl State {
     pub fn new(contents: Contents) -> Self {
+        Self::with_free_slots(contents, Vec::new())
+    }
+
+    pub fn with_free_slots(contents: Contents, free: Vec<u32>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             contents,
-            sweep: Sweep::default(),
+            sweep: Sweep::clean(free),
+            keyless: NodeSet::default(),
             copies: None,
             journal: Journal::default(),
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -128,6 +136,20 @@ impl State {
         self.keys.live().len()
     }
 
+    pub fn keyless(&self) -> &NodeSet {
+        &self.keyless
+    }
+
+    /// How many nodes new ones may link to.
+    pub fn linked_nodes(&self) -> usize {
+        self.nodes() + self.keyless.len()
+    }
+
+    /// Whether a walk may come to a node that is no answer.
+    pub fn has_nodes_without_keys(&self) -> bool {
+        !(self.graph.removed.is_empty() && self.keyless.is_empty())
+    }
+
     /// Whether the index has changed enough since it was calibrated.
     pub fn is_stale(&self) -> bool {
         let Calibration { nodes, changes, provisional, .. } = self.calibration;
@@ -164,7 +186,7 @@ impl State {
 
     /// Has the system provide the pages for `more` nodes, within the room that is reserved.
     pub fn populate(&self, more: usize, workers: &Workers) -> Result<()> {
-        self.vectors.rows.populate(more, workers)?;
+        self.vectors.recent().populate(more, workers)?;
         self.codes.as_ref().map_or(Ok(()), |codes| codes.rows.populate(more, workers))?;
         self.graph.base.populate(more, workers)
     }

@@ -1,7 +1,9 @@
+use std::sync::Arc;
+
 use bytemuck::Pod;
 
 use super::format::Format;
-use crate::base::{Form, Result, Storage, require_memory};
+use crate::base::{Form, Result, Storage, require_memory, reserve};
 use crate::memory::{Fetcher, Line, Mapped, Rows};
 use crate::simd;
 
@@ -11,31 +13,117 @@ const AHEAD: usize = 8;
 const SHORT_ROW: usize = 1 << 10;
 const ROW_START: usize = 256;
 
-/// The stored vectors by node, in memory or left in a mapped file.
+/// The stored vectors by node. The first rows may be left in a mapped file, and the rest follow in memory.
 pub struct Vectors {
     pub format: Format,
-    /// Empty while the vectors are mapped.
-    pub rows: Rows<u8>,
-    pub mapped: Option<Mapped>,
+    mapped: Option<Arc<Mapped>>,
+    mapped_rows: u32,
+    recent: Rows<u8>,
+    /// The row of each node. Empty while that is the node's own number, which a mapped row cannot stay if it changes.
+    places: Vec<u32>,
 }
 
 impl Vectors {
     pub fn new(format: Format) -> Self {
-        Self { format, rows: Rows::new(format.row_bytes()), mapped: None }
+        Self::in_memory(format, Rows::new(format.row_bytes()))
+    }
+
+    pub fn in_memory(format: Format, rows: Rows<u8>) -> Self {
+        Self { format, mapped: None, mapped_rows: 0, recent: rows, places: Vec::new() }
+    }
+
+    pub fn in_file(format: Format, mapped: Arc<Mapped>) -> Self {
+        let mapped_rows = (mapped.unverified().len() / format.row_bytes()) as u32;
+        Self { mapped: Some(mapped), mapped_rows, ..Self::new(format) }
+    }
+
+    /// The same vectors in a file that has the mapped rows and then the recent ones.
+    pub fn remapped(&self, mapped: Arc<Mapped>) -> Result<Self> {
+        require_memory(size_of_val(&self.places[..]))?;
+        Ok(Self { places: self.places.clone(), ..Self::in_file(self.format, mapped) })
+    }
+
+    pub fn mapped(&self) -> Option<&Arc<Mapped>> {
+        self.mapped.as_ref()
+    }
+
+    /// The rows that are in memory.
+    pub fn recent(&self) -> &Rows<u8> {
+        &self.recent
+    }
+
+    /// Whether each node has the row of its own number.
+    pub fn is_in_order(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    #[inline]
+    pub fn row_bytes(&self) -> usize {
+        self.recent.width()
+    }
+
+    #[inline]
+    fn place(&self, node: u32) -> u32 {
+        self.places.get(node as usize).copied().unwrap_or(node)
     }
 
     /// Nothing computed from a row may be used until [`Self::intact`] has passed.
     #[inline]
     pub fn row(&self, node: u32) -> &[u8] {
-        let start = node as usize * self.rows.width();
-        let width = self.rows.width();
-        self.mapped.as_ref().map_or_else(|| self.rows.row(node), |mapped| mapped.read(start..start + width))
+        let Some(mapped) = &self.mapped else { return self.recent.row(node) };
+        let place = self.place(node);
+        let start = place as usize * self.row_bytes();
+        match place.checked_sub(self.mapped_rows) {
+            Some(recent) => self.recent.row(recent),
+            None => mapped.read(start..start + self.row_bytes()),
+        }
     }
 
+    /// Beside a mapped file it misses the recent rows, which are few.
     #[inline]
     pub fn fetcher(&self) -> Fetcher {
-        let most_bytes = if self.rows.width() <= SHORT_ROW { SHORT_ROW } else { ROW_START };
-        Fetcher::new(self.mapped.as_ref().map_or(self.rows.all(), Mapped::unverified), self.rows.width(), most_bytes)
+        let most_bytes = if self.row_bytes() <= SHORT_ROW { SHORT_ROW } else { ROW_START };
+        Fetcher::new(self.mapped.as_deref().map_or(self.recent.all(), Mapped::unverified), self.row_bytes(), most_bytes)
+    }
+
+    /// Gets the memory for `more` rows.
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        self.recent.reserve(self.recent.len() + more)
+    }
+
+    /// For a node that has a row, or the first that has none.
+    pub fn set(&mut self, node: u32, row: &[u8]) -> Result<()> {
+        let end = self.mapped_rows + self.recent.len() as u32;
+        let nodes = if self.is_in_order() { end } else { self.places.len() as u32 };
+        if node >= nodes || self.place(node) < self.mapped_rows {
+            let leaves_order = node != end || !self.is_in_order();
+            if leaves_order {
+                let more = nodes as usize + 1 - self.places.len();
+                reserve(&mut self.places, more)?;
+            }
+            self.recent.grow(self.recent.len() + 1)?;
+            if leaves_order {
+                self.places.extend(self.places.len() as u32..nodes.max(node + 1));
+                self.places[node as usize] = end;
+            }
+        }
+        self.recent.row_mut(self.place(node) - self.mapped_rows).copy_from_slice(row);
+        Ok(())
+    }
+
+    /// The vectors of just these nodes, numbered from 0. Those that are mapped stay so.
+    pub fn select(&self, nodes: &[u32]) -> Result<Self> {
+        if self.mapped.is_none() {
+            return Ok(Self::in_memory(self.format, self.recent.select(nodes)?));
+        }
+        require_memory(3 * size_of_val(nodes))?;
+        let mut places: Vec<u32> = nodes.iter().map(|&node| self.place(node)).collect();
+        let mut kept = Vec::new();
+        for place in places.iter_mut().filter(|place| **place >= self.mapped_rows) {
+            kept.push(*place - self.mapped_rows);
+            *place = self.mapped_rows + kept.len() as u32 - 1;
+        }
+        Ok(Self { mapped: self.mapped.clone(), recent: self.recent.select(&kept)?, places, ..*self })
     }
 
     #[inline]
@@ -58,8 +146,8 @@ impl Vectors {
         match (self.format.storage, &self.mapped) {
             (Storage::F32, _) if self.format.narrow => self.plain_distances::<u8>(form, query, nodes, out),
             // Short rows are walked on, so they have been fetched, and any more work for each would show.
-            (Storage::F32, None) if self.rows.width() <= size_of::<Line>() => {
-                let values = bytemuck::cast_slice::<_, f32>(self.rows.all());
+            (Storage::F32, None) if self.row_bytes() <= size_of::<Line>() => {
+                let values = bytemuck::cast_slice::<_, f32>(self.recent.all());
                 let dim = query.len();
                 simd::distances(form, query, |at| &values[nodes[at] as usize * dim..][..dim], out);
             }
@@ -105,21 +193,16 @@ impl Vectors {
 
     /// Fails once a damaged part of a mapped file has been read.
     pub fn intact(&self) -> Result<()> {
-        self.mapped.as_ref().map_or(Ok(()), Mapped::intact)
+        self.mapped.as_deref().map_or(Ok(()), Mapped::intact)
     }
 
-    /// A verified copy in memory of the first `slots` rows. Narrow ones may change `format`.
-    pub fn copied(&self, slots: usize, format: Format) -> Result<Self> {
-        let mut rows = Rows::zeroed(format.row_bytes(), slots)?;
-        let mut scratch = Vec::new();
-        for node in 0..slots as u32 {
-            if format.narrow == self.format.narrow {
-                rows.row_mut(node).copy_from_slice(self.row(node));
-            } else {
-                format.encode(self.values(node, &mut scratch), rows.row_mut(node));
-            }
+    /// A node's row in a `format` that differs at most in being narrow or not.
+    pub fn converted(&self, node: u32, format: Format, row: &mut [u8]) {
+        if format.narrow == self.format.narrow {
+            row.copy_from_slice(self.row(node));
+        } else {
+            format.encode(self.values(node, &mut Vec::new()), row);
         }
-        self.intact().map(|()| Self { format, rows, mapped: None })
     }
 }
 

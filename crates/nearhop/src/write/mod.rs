@@ -15,5 +15,5 @@ pub use order::order_by_region;
 pub use refit::refit;
 pub use remove::{compact, is_sparse, remove, repair};
 pub use request::{check_attributes, check_keys, latest_rows};
-pub use room::{make_room, own_vectors};
+pub use room::{convert_vectors, format_for, hash_stored, make_room};
 pub use round::{ROUND_ROWS, link, round_size, stage};

@@ -27,7 +27,7 @@ const CHECKED_ROWS: usize = 512;
 
 /// New codes, if the index with the `incoming` rows has doubled, turned over or drifted since the last fit.
 pub fn refit(state: &State, incoming: Incoming, workers: &Workers) -> Result<Option<Change<'static>>> {
-    let size = (state.keys.len() + incoming.rows.len()) as u64;
+    let size = (state.keys.len() + state.keyless().len() + incoming.rows.len()) as u64;
     let added = state.history.added + incoming.rows.len() as u64;
     if !is_due(state.history.fit, size, added) {
         return Ok(None);
@@ -91,5 +91,5 @@ fn encode_stored(state: &State, codec: Codec, workers: &Workers) -> Result<Codes
         metric.prepare(&mut vectors, dim);
         codec.encode(&vectors, codes);
     })?;
-    Ok(Codes { codec, rows })
+    state.vectors.intact().map(|()| Codes { codec, rows })
 }

@@ -6,7 +6,7 @@ use crate::base::{Key, Result, Workers, require_memory};
 use crate::codes::Codes;
 use crate::graph::Extent;
 use crate::state::{Calibration, Change, Contents, History, State};
-use crate::store::{Keys, Vectors};
+use crate::store::Keys;
 
 /// The most slots repaired in one step that searches wait for.
 const REPAIR_STEP: usize = 8192;
@@ -16,9 +16,10 @@ const SLOTS_PER_NODE: usize = 2;
 /// For a few `keys`. An index that loses its last starts afresh, keeping only what its user told it.
 pub fn remove<'a>(state: &State, keys: &'a [Key]) -> Result<Change<'a>> {
     let removes_all = state.keys.len() <= keys.len() && state.keys.iter().all(|(key, _)| keys.contains(key));
-    Ok(if removes_all { Change::Replace(Box::new(emptied(state)?)) } else { Change::Remove(keys) })
+    Ok(if removes_all { Change::Replace(Box::new(State::new(emptied(state)?))) } else { Change::Remove(keys) })
 }
 
+/// What is left of an index with no key.
 fn emptied(state: &State) -> Result<Contents> {
     require_memory(size_of_val(&state.tuning[..]))?;
     Ok(Contents {
@@ -44,20 +45,20 @@ pub fn is_sparse(state: &State) -> bool {
     state.nodes() * SLOTS_PER_NODE < state.graph.slots() || state.keys.has_shrunk()
 }
 
-/// The same index in tables that just hold it. Its sweep must be clean, and its vectors in memory.
+/// The same index in tables that just hold it. Its sweep must be clean.
 pub fn compact(state: &State) -> Result<Change<'static>> {
     let numbering = state.numbering()?;
     let nodes = &numbering.old;
     let codes = |codes: &Codes| codes.rows.select(nodes).map(|rows| Codes { codec: codes.codec.clone(), rows });
     let keys = state.keys.iter().map(|(key, node)| Ok((key.clone(), numbering.of(node))));
-    Ok(Change::Replace(Box::new(Contents {
+    Ok(Change::Replace(Box::new(State::new(Contents {
         graph: numbering.renumber(&state.graph)?,
-        vectors: Vectors { rows: state.vectors.rows.select(nodes)?, ..Vectors::new(state.vectors.format) },
+        vectors: state.vectors.select(nodes)?,
         codes: state.codes.as_ref().map(codes).transpose()?,
         keys: Keys::from_distinct(nodes.len(), keys)?,
         attributes: renumbered(state)?,
         calibration: state.calibration.clone(),
         history: state.history,
         ..emptied(state)?
-    })))
+    }))))
 }

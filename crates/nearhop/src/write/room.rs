@@ -2,43 +2,49 @@
 
 use crate::base::{Result, Workers, require_memory};
 use crate::graph::Graph;
-use crate::memory::Line;
+use crate::memory::{Line, Rows};
 use crate::state::{Change, State};
-use crate::store::{Copies, Format, Keys};
+use crate::store::{Copies, Format, Keys, Vectors};
 
 /// The rows that a thread hashes at a time.
 const TASK_ROWS: usize = 4096;
 
-/// Brings mapped vectors into memory, where they can be changed, in rows that can also hold `incoming`.
-pub fn own_vectors(state: &State, incoming: &[f32]) -> Result<Option<Change<'static>>> {
+/// The format that holds the stored vectors and `incoming` too, if theirs does not or a narrower one does.
+pub fn format_for(state: &State, incoming: &[f32]) -> Option<Format> {
     let old = state.vectors.format;
-    let slots = state.graph.slots();
-    let format = Format { narrow: (old.narrow || slots == 0) && old.could_narrow(incoming), ..old };
-    let must_copy = state.vectors.mapped.is_some() || format.narrow != old.narrow;
-    must_copy.then(|| state.vectors.copied(slots, format).map(Change::ReplaceVectors)).transpose()
+    let narrow = (old.narrow || state.graph.slots() == 0) && old.could_narrow(incoming);
+    (narrow != old.narrow).then_some(Format { narrow, ..old })
 }
 
-/// Gets the memory for `rows` more rows, so that no round holds up searches to grow a table.
-pub fn make_room(state: &State, rows: usize, workers: &Workers) -> Result<Change<'static>> {
+/// Keeps the vectors in memory in another format.
+pub fn convert_vectors(state: &State, format: Format) -> Result<Change<'static>> {
+    let mut rows = Rows::zeroed(format.row_bytes(), state.graph.slots())?;
+    (0..state.graph.slots() as u32).for_each(|node| state.vectors.converted(node, format, rows.row_mut(node)));
+    state.vectors.intact().map(|()| Change::ReplaceVectors(Vectors::in_memory(format, rows)))
+}
+
+/// Gets the memory for `rows` more rows, so that no round holds up searches to grow a table. Of their `vectors`, only
+/// so many are to be held in memory.
+pub fn make_room(state: &State, rows: usize, vectors: usize) -> Result<Change<'static>> {
     // Asked for at once, so that a call that is too large leaves no table grown.
     let code_bytes = state.codes.as_ref().map_or(0, |codes| codes.rows.width() * size_of::<Line>());
     let links_and_keys = Graph::expected_bytes(rows, state.graph.m()) + Keys::expected_bytes(rows);
-    require_memory(rows * (state.vectors.rows.width() + code_bytes) + links_and_keys)?;
+    require_memory(vectors * state.vectors.row_bytes() + rows * code_bytes + links_and_keys)?;
 
-    let copies = match state.copies() {
-        Some(copies) if copies.has_room(rows) => None,
-        Some(copies) => Some(copies.grown(rows)?),
-        None => Some(hash_stored(state, rows, workers)?),
-    };
-    Ok(Change::Reserve { slots: state.graph.slots() + rows, key_table: state.keys.grown_table(rows)?, copies })
+    let copies = state.copies().filter(|copies| !copies.has_room(rows)).map(|copies| copies.grown(rows)).transpose()?;
+    Ok(Change::Reserve { slots: state.graph.slots() + rows, vectors, key_table: state.keys.grown_table(rows)?, copies })
 }
 
-fn hash_stored(state: &State, more: usize, workers: &Workers) -> Result<Copies> {
+/// Makes the table that finds exact copies, with room for `more` rows, unless there is one.
+pub fn hash_stored(state: &State, more: usize, workers: &Workers) -> Result<Option<Change<'static>>> {
+    if state.copies().is_some() {
+        return Ok(None);
+    }
     let nodes = state.live_nodes()?;
     let mut copies = Copies::default().grown(nodes.len() + more)?;
     require_memory(size_of_val(&nodes[..]))?;
     let hash = |nodes: &[u32]| nodes.iter().map(|&node| copies.hash(state.vectors.row(node))).collect::<Vec<_>>();
     let hashes = workers.try_map(nodes.chunks(TASK_ROWS), hash)?;
     hashes.into_iter().flatten().zip(nodes).for_each(|(hash, node)| copies.insert(hash, node));
-    Ok(copies)
+    state.vectors.intact().map(|()| Some(Change::SetCopies(copies)))
 }

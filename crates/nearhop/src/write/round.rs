@@ -20,15 +20,15 @@ const ROUND_VALUES: usize = 1 << 19;
 const BYTES_PER_LINK_PAIR: usize = 2 * 2 * size_of::<u32>();
 
 pub fn round_size(state: &State) -> usize {
-    let size = (state.nodes() / NODES_PER_NEW_NODE).min(ROUND_VALUES / state.settings.dim);
+    let size = (state.linked_nodes() / NODES_PER_NEW_NODE).min(ROUND_VALUES / state.settings.dim);
     if state.settings.design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) }
 }
 
-/// Encodes the rows, and gives each a node. The state must have had [`make_room`](super::make_room) applied.
+/// Encodes the rows, and gives each a node. The state must have had [`hash_stored`](super::hash_stored) applied.
 pub fn stage(state: &State, incoming: Incoming, workers: &Workers) -> Result<Staged> {
     let count = incoming.rows.len();
     let copies = state.copies().ok_or_else(|| Error::corrupt("no room was made for new rows"))?;
-    require_memory(count * 2 * state.vectors.rows.width() + encoding_bytes(count, incoming.dim, workers))?;
+    require_memory(count * 2 * state.vectors.row_bytes() + encoding_bytes(count, incoming.dim, workers))?;
     let parts = workers.map(incoming.parts(), |part| encode(state, copies, part));
 
     let mut staged = Staged { parts, nodes: Vec::with_capacity(count), new_rows: Vec::with_capacity(count) };
@@ -59,9 +59,9 @@ pub fn link<'a>(
 ) -> Result<Change<'a>> {
     let nodes: Vec<u32> = staged.new_nodes().collect();
     let m = state.graph.m();
-    require_memory((nodes.len() * m).min(state.nodes() + nodes.len()) * m * BYTES_PER_LINK_PAIR)?;
+    require_memory((nodes.len() * m).min(state.linked_nodes() + nodes.len()) * m * BYTES_PER_LINK_PAIR)?;
     let insertion = state.linker().insert(workers, &nodes, &mut state.random(Purpose::Levels))?;
-    Ok(Change::Insert { staged, keys, records, insertion })
+    state.vectors.intact().map(|()| Change::Insert { staged, keys, records, insertion })
 }
 
 fn encode(state: &State, copies: &Copies, part: Incoming) -> Encoded {

@@ -103,3 +103,18 @@ fn saved_regions_still_route() {
     assert_eq!(vectors[2..4], [0.7f64.cos() as f32, 0.7f64.sin() as f32]);
     assert_eq!((index.search(&vectors, 1).unwrap().keys, index.manifest().partition()), (keys, Partition::Region));
 }
+
+/// The file has rows 0 to 499 less every tenth, with free slots. Its log has an entry of every kind, and brings it to rows
+/// 50 to 599. Each has the attribute `row`, which for row 599 was then set to text.
+#[test]
+fn a_file_with_a_log_opens() {
+    let path = &saved("../version-3/logged.nearhop");
+    for index in [Index::load(path).unwrap(), Index::load_mapped(path).unwrap()] {
+        index.check().unwrap();
+        assert_eq!((index.keys(), index.metadata()["model"].as_str()), (keys(50..600), "fixture"));
+        assert_eq!(index.get(&index.keys()).unwrap(), (50..600).flat_map(fixture_row).collect::<Vec<_>>());
+        let rows = index.attributes(&keys(598..600), None).unwrap();
+        assert_eq!([&rows[0]["row"], &rows[1]["row"]], [&598.into(), &"last".into()]);
+        assert!(index.stats().tuned && index.stats().codes.is_some());
+    }
+}
