@@ -1,7 +1,7 @@
 //! Vectors to index, and queries that are not among them.
 
 use nearhop::{Metric, Result, Settings};
-use rand::{Rng, SeedableRng, seq::index};
+use rand::{RngExt, SeedableRng, seq::index};
 use rand_pcg::Pcg64;
 
 use crate::run::ensure;

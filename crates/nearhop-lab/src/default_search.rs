@@ -28,7 +28,7 @@ pub(crate) fn blends(
     let mut random = Pcg64::seed_from_u64(seed);
     let mut blends = Vec::new();
     for _ in 0..if keys.len() < 2 { 0 } else { BLENDED_QUERIES } {
-        let pair = get(&keys.choose_multiple(&mut random, 2).cloned().collect::<Vec<_>>())?;
+        let pair = get(&keys.sample(&mut random, 2).cloned().collect::<Vec<_>>())?;
         let (first, second) = pair.split_at(pair.len() / 2);
         let mean: Vec<f32> = first.iter().zip(second).map(|(a, b)| a.midpoint(*b)).collect();
         if metric.check_rows(&mean, mean.len()).is_ok() {

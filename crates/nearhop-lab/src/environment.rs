@@ -13,7 +13,7 @@ pub struct Environment {
     pub instruction_set: &'static str,
     /// Threads that build. Searches are timed on one.
     pub threads: usize,
-    /// Over the last minute.
+    /// Over the last minute; 0 where the system does not tell.
     pub load_average: f64,
     pub seed: u64,
 }
@@ -21,12 +21,13 @@ pub struct Environment {
 impl Environment {
     pub(crate) fn capture(seed: u64) -> Self {
         let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let cpu = system.as_ref().ok().and_then(|system| system.cpus().first());
         Self {
             version: env!("CARGO_PKG_VERSION"),
-            cpu: system.cpus().first().map_or("unknown CPU", |cpu| cpu.brand()).to_owned(),
+            cpu: cpu.map_or("unknown CPU", |cpu| cpu.brand()).to_owned(),
             instruction_set: nearhop::stats::instruction_set(),
             threads: rayon::current_num_threads(),
-            load_average: System::load_average().one,
+            load_average: System::load_average().map_or(0.0, |load| load.one),
             seed,
         }
     }

@@ -2,7 +2,7 @@
 
 use nearhop::limits::MAX_DIM;
 use nearhop::{Metric, Result};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64;
 

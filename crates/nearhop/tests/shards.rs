@@ -10,7 +10,7 @@ use nearhop::{
     Add, Effort, Error, Filter, Index, Key, KeySet, Manifest, Metric, Neighbours, Partition, Search, Settings,
     ShardBuilder, ShardedIndex, Storage,
 };
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use tempfile::tempdir;
 

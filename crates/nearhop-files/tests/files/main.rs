@@ -9,7 +9,7 @@ use std::fs;
 
 use nearhop::Key;
 use nearhop_files::{Options, Reader, Result, Vectors};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 /// Everything in a file with this name and content, and all notes on it.

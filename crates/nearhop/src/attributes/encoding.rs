@@ -32,7 +32,7 @@ enum Saved<'a> {
 /// Appends anything in postcard's wire format.
 pub fn append(item: &impl Serialize, bytes: &mut Vec<u8>) {
     // It fails only for sequences of unknown length, and none is written here.
-    *bytes = postcard::to_extend(item, std::mem::take(bytes)).unwrap_or_default();
+    let _ = postcard::to_extend(item, bytes);
 }
 
 /// Reads an item off the front of `bytes`.

@@ -192,7 +192,7 @@ fn byte_of(sketch: &mut [Tile], row: u32) -> &mut u8 {
 mod tests {
     use std::ops::RangeBounds;
 
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
     use rand_pcg::Pcg64;
 
     use super::*;

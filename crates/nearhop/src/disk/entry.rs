@@ -138,7 +138,7 @@ pub fn log_change(state: &State, change: &Change, entries: &mut Vec<u8>, most_by
         Change::Refit { codes: Some(codes), .. } => bytemuck::cast_slice(codes.rows.all()),
         _ => &[],
     };
-    let Ok(len) = postcard::serialize_with_flavor(&entry, postcard::ser_flavors::Size::default()) else { return false };
+    let Ok(len) = postcard::serialized_size(&entry) else { return false };
     let bytes = size_of::<u64>() + len + table.len();
     if entries.len() + bytes > most_bytes || reserve(entries, bytes).is_err() {
         return false;

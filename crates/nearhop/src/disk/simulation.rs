@@ -9,7 +9,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 use tempfile::TempDir;
 
 use super::faults::{Step, WATCHER};

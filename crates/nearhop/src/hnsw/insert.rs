@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 use super::beam::{Beam, Width};
 use super::interleave::{Next, Walker, interleave};

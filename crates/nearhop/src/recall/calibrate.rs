@@ -1,6 +1,6 @@
 //! Measuring an index against exact search, with fixed beams, as it grows and changes.
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 use super::trial::{TestQueries, Trial, mean_and_error};
 use crate::base::{MAX_EF, Metric, Result, Settings, Storage, Workers};

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
-use rand::Rng;
+use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Metric, Result, Workers, require_memory};

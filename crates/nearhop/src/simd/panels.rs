@@ -29,7 +29,7 @@ impl Panel {
         let mut rounded = vec![0; self.lines.len()];
         self.steps[column] = round_to_bytes(values, 63.0, &mut rounded).step;
         let cells: &mut [[u8; 4]] = bytemuck::cast_slice_mut(&mut self.lines);
-        for (cells, four) in cells.chunks_exact_mut(PANEL).zip(rounded.as_chunks::<4>().0) {
+        for (cells, four) in cells.as_chunks_mut::<PANEL>().0.iter_mut().zip(rounded.as_chunks::<4>().0) {
             cells[column] = four.map(|byte| byte.wrapping_add(BIAS as u8));
         }
     }

@@ -1,6 +1,6 @@
 //! Every kernel, on every instruction set that this CPU has, against a plain scalar reference.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::dispatch::{FORCED, Level};

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use nearhop::{Add, Effort, Index, Key, Metric, Neighbours, Search, Settings, Storage};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 pub type Vectors = Vec<Vec<f32>>;
