@@ -118,9 +118,13 @@ def _regroup(splits: Iterable[list[Any]]) -> list[_Group]:
 
 
 def _finish(tasks: list[Any]) -> list[Any]:
-    """The tasks' results. If one fails or the wait is interrupted, the rest are stopped."""
+    """The tasks' results. If one fails or the wait is interrupted, the rest end too."""
     try:
         return ray.get(tasks)
+    except (ValueError, TypeError):
+        # Ray can abort this process if a task is cancelled just as it starts, and bad input is not worth that risk.
+        ray.wait(tasks, num_returns=len(tasks), fetch_local=False)
+        raise
     except BaseException:
         for task in tasks:
             ray.cancel(task, force=True)
