@@ -1,7 +1,12 @@
+import os
+
 import numpy as np
 import pytest
 
 import nearhop
+
+# LangChain would otherwise send traces, if the environment asks for that.
+os.environ["LANGSMITH_TRACING"] = os.environ["LANGSMITH_TRACING_V2"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
 
 
 @pytest.fixture(scope="session")
