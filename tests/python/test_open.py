@@ -207,6 +207,21 @@ def test_a_folder_that_cannot_be_written_can_be_read(vectors):
         in_child(read)
 
 
+@posix
+def test_a_lock_file_that_another_user_left_is_no_obstacle(vectors):
+    def write():
+        if os.geteuid() == 0:
+            os.seteuid(65534)
+        with nearhop.Index.open(Path(folder) / "index", 16) as index:
+            index.add(vectors[0])
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        (Path(folder) / ".index.lock").touch(0o444)
+        in_child(write)
+        assert len(nearhop.Index.load(Path(folder) / "index")) == 1 and not (Path(folder) / ".index.lock").exists()
+
+
 def test_the_commands_share_the_log(path, vectors):
     def run(*args):
         return subprocess.run(

@@ -2,16 +2,16 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use same_file::Handle;
 
 use super::replace::{follow_links, regular_file};
 use super::sync::unless_refused;
-use crate::base::{Error, Result, require};
-use crate::memory::Uninherited;
+use crate::base::{Error, Result, lock, require};
+use crate::memory::{PerProcess, Uninherited};
 
 /// Of an index's name, in that of its lock. Indexes whose names differ only after that share a lock.
 const MOST_NAME_BYTES: usize = 240;
@@ -20,21 +20,40 @@ thread_local! {
     static HELD: RefCell<Vec<Weak<Uninherited>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// A lock on a file that exists only while it is held. The system frees it if the process dies.
+/// A lock on a file that exists only while it is in use. The system frees it if the process dies.
 ///
 /// On a mount that has no locks it keeps nobody out.
-#[derive(Debug)]
 pub struct FileLock {
     path: PathBuf,
-    file: Arc<Uninherited>,
+    /// None once it is dropped.
+    file: Option<Arc<Uninherited>>,
+    keeper: Option<Arc<Keeper>>,
+}
+
+/// Keeps a lock's file between uses, since making and deleting it takes half as long as a sync.
+#[derive(Default)]
+pub struct Keeper(PerProcess<Mutex<Option<(PathBuf, Uninherited)>>>);
+
+/// For a lock that is wanted only if it is free.
+pub fn never_wait() -> Result<()> {
+    Err(Error::Interrupted { added: 0 })
 }
 
 impl FileLock {
     /// If another holds the lock, calls `before_waiting`, which may fail instead. It does so again after each signal.
     pub fn acquire(path: &Path, before_waiting: &mut dyn FnMut() -> Result<()>) -> Result<Self> {
+        Self::acquire_from(None, path, before_waiting)
+    }
+
+    /// Tries a file that is `open` already, before any other.
+    fn acquire_from(
+        mut open: Option<Uninherited>,
+        path: &Path,
+        before_waiting: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Self> {
         let mut has_waited = false;
         loop {
-            let file = Uninherited::open(|| File::options().write(true).create(true).truncate(false).open(path))?;
+            let file = open.take().map_or_else(|| Uninherited::open(|| open_or_create(path)), Ok)?;
             let Some(handle) = file.handle() else { continue };
             match handle.as_file().try_lock() {
                 Ok(()) => {}
@@ -51,7 +70,7 @@ impl FileLock {
                     }
                 }
             }
-            // The last holder deletes the file, and a lock on a deleted file keeps nobody out.
+            // The last holder may have deleted the file, and a lock on a deleted file keeps nobody out.
             match Handle::from_path(path) {
                 Ok(current) if current == *handle => return Ok(Self::held(path, file)),
                 Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
@@ -62,12 +81,18 @@ impl FileLock {
 
     fn held(path: &Path, file: Uninherited) -> Self {
         let file = Arc::new(file);
-        HELD.with_borrow_mut(|held| {
-            held.retain(|other| other.strong_count() > 0);
-            held.push(Arc::downgrade(&file));
+        // It fails only on a thread that is ending.
+        let _ = HELD.try_with(|held| {
+            held.borrow_mut().retain(|other| other.strong_count() > 0);
+            held.borrow_mut().push(Arc::downgrade(&file));
         });
-        Self { path: path.to_owned(), file }
+        Self { path: path.to_owned(), file: Some(file), keeper: None }
     }
+}
+
+/// One that another user left can be locked without the right to write to it.
+fn open_or_create(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path).or_else(|error| File::open(path).or(Err(error)))
 }
 
 fn is_held_by_this_thread(path: &Path) -> bool {
@@ -75,21 +100,50 @@ fn is_held_by_this_thread(path: &Path) -> bool {
     HELD.with_borrow(|held| held.iter().filter_map(Weak::upgrade).any(|file| file.handle() == Some(&handle)))
 }
 
+impl std::fmt::Debug for FileLock {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_tuple("FileLock").field(&self.path).finish()
+    }
+}
+
 impl Drop for FileLock {
     fn drop(&mut self) {
-        if self.file.handle().is_some() {
-            let _ = fs::remove_file(&self.path);
+        let Some(file) = self.file.take() else { return };
+        let Some(handle) = file.handle() else { return };
+        match &self.keeper {
+            Some(keeper) if handle.as_file().unlock().is_ok() => {
+                *lock(keeper.0.get()) = Arc::into_inner(file).map(|file| (self.path.clone(), file));
+            }
+            _ => drop(fs::remove_file(&self.path)),
         }
+    }
+}
+
+impl Keeper {
+    fn take(&self) -> Option<(PathBuf, Uninherited)> {
+        lock(self.0.get()).take()
+    }
+
+    /// Deletes the file, unless another writer holds its lock.
+    pub fn clear(&self) {
+        if let Some((path, file)) = self.take() {
+            let _ = FileLock::acquire_from(Some(file), &path, &mut never_wait);
+        }
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.clear();
     }
 }
 
 /// The sole right to change an index file and its log. Readers need none.
 ///
 /// A checkpoint swaps the file for a new one, so the lock is on a hidden file beside it.
-#[derive(Debug)]
 pub struct IndexLock {
     path: PathBuf,
-    _lock: FileLock,
+    lock: FileLock,
 }
 
 impl IndexLock {
@@ -97,18 +151,32 @@ impl IndexLock {
     pub fn acquire(path: &Path, before_waiting: &mut dyn FnMut() -> Result<()>) -> Result<Self> {
         regular_file(path)?;
         // Writers that come through a symbolic link must meet at the same lock.
-        Self::acquire_at(follow_links(path)?, before_waiting)
+        Self::acquire_at(follow_links(path)?, None, before_waiting)
     }
 
-    /// For a path whose links have been followed.
-    pub(crate) fn acquire_at(path: PathBuf, before_waiting: &mut dyn FnMut() -> Result<()>) -> Result<Self> {
+    /// For a path whose links have been followed, and a writer that will come again.
+    pub(crate) fn acquire_kept(
+        path: &Path,
+        keeper: &Arc<Keeper>,
+        before_waiting: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Self> {
+        let mut held = Self::acquire_at(path.to_owned(), keeper.take().map(|(_, file)| file), before_waiting)?;
+        held.lock.keeper = Some(keeper.clone());
+        Ok(held)
+    }
+
+    fn acquire_at(
+        path: PathBuf,
+        open: Option<Uninherited>,
+        before_waiting: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let name = &name[..name.floor_char_boundary(MOST_NAME_BYTES)];
         let [lock, queue] = ["lock", "queue"].map(|kind| path.with_file_name(format!(".{name}.{kind}")));
         if !queue.exists()
-            && let Ok(lock) = FileLock::acquire(&lock, &mut || Err(Error::Interrupted { added: 0 }))
+            && let Ok(lock) = FileLock::acquire_from(open, &lock, &mut never_wait)
         {
-            return Ok(Self { _lock: lock, path });
+            return Ok(Self { lock, path });
         }
         require!(
             !is_held_by_this_thread(&lock),
@@ -116,7 +184,7 @@ impl IndexLock {
         );
         // A writer in a loop would win the lock again before a waiting one had woken, so it must pass this one first.
         let _queue = FileLock::acquire(&queue, before_waiting)?;
-        Ok(Self { _lock: FileLock::acquire(&lock, before_waiting)?, path })
+        Ok(Self { lock: FileLock::acquire(&lock, before_waiting)?, path })
     }
 
     /// That of the index file, with no symbolic link at its end.

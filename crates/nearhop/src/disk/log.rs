@@ -1,7 +1,7 @@
 //! The log beside an index file: a head that names the checkpoint, and then a record for each commit.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -262,7 +262,8 @@ impl Log {
         faults::before(Step::Change)?;
         file.write_all_at(self.end, &header.frame(entries))?;
         let ahead = header.end().min(MOST_AHEAD);
-        if sync && (1..ahead / 2).contains(&header.bytes) && header.end() == file.metadata()?.len() {
+        // Asking for its metadata would make Linux give each write a new time, which each sync would then write too.
+        if sync && (1..ahead / 2).contains(&header.bytes) && header.end() == file.seek(SeekFrom::End(0))? {
             // A longer write would get one large unit of the system's cache, all of which each later record would dirty.
             for offset in (header.end()..header.end() + ahead).step_by(PAGE) {
                 file.write_all_at(offset, &[0; PAGE])?;

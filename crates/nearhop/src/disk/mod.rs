@@ -25,7 +25,7 @@ pub use container::MAGIC;
 pub use entry::log_change;
 pub use format::{SavedCalibration, SavedSettings};
 pub use load::read_alone;
-pub use lock::{FileLock, IndexLock};
+pub use lock::{FileLock, IndexLock, Keeper, never_wait};
 pub use log::remove_log;
 pub use position::{Position, saved_settings};
 pub use record::new_id;

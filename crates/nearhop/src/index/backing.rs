@@ -8,7 +8,7 @@ use std::thread;
 use arc_swap::ArcSwapOption;
 
 use crate::base::{Error, Result, Settings};
-use crate::disk::Position;
+use crate::disk::{Keeper, Position};
 
 /// A log may grow to a part of the file, but always to this. A longer one means fewer checkpoints and a slower `open`.
 const LEAST_LOG_BYTES: u64 = if cfg!(test) { 16 << 10 } else { 8 << 20 };
@@ -46,6 +46,7 @@ pub struct Backing {
     /// Absolute, with no symbolic link at its end.
     pub path: PathBuf,
     pub options: Open,
+    pub lock_file: Arc<Keeper>,
     /// None once the index is closed.
     position: ArcSwapOption<Position>,
     /// Whether the state may hold more than the position does. Unless a change is under way, it must be loaded again.
@@ -60,6 +61,7 @@ impl Backing {
         Self {
             path,
             options,
+            lock_file: Arc::default(),
             position: ArcSwapOption::from_pointee(position),
             is_ahead: false.into(),
             has_written: false.into(),
@@ -101,6 +103,11 @@ impl Backing {
 
     pub fn close(&self) {
         self.position.store(None);
+        self.lock_file.clear();
+    }
+
+    pub fn before_waiting(&self) -> Result<()> {
+        (self.options.before_waiting)(&self.path)
     }
 
     /// Past this a checkpoint is due, and a commit that is larger is itself made as one.

@@ -24,7 +24,7 @@ impl Index {
         let lock_file = |backing: &Backing| {
             backing.require_open()?;
             require!(!backing.options.readonly, "the index was opened read-only");
-            IndexLock::acquire_at(backing.path.clone(), &mut || (backing.options.before_waiting)(&backing.path))
+            IndexLock::acquire_kept(&backing.path, &backing.lock_file, &mut || backing.before_waiting())
         };
         self.lock_state(self.backing.as_ref().map(lock_file).transpose()?)
     }

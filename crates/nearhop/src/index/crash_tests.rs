@@ -182,6 +182,7 @@ fn a_failure_at_any_step_leaves_disk_and_memory_as_they_were() {
                 failures += 1;
             }
         }
+        drop(writer);
         assert!(std::fs::read_dir(&place).unwrap().count() <= 2, "only the file and its log are left");
     }
     assert!(failures > 100);

@@ -7,8 +7,8 @@ use super::backing::{Backing, Open};
 use super::callers::NestedWrite;
 use super::handle::Index;
 use super::writer::if_memory_allows;
-use crate::base::{Error, Result, Settings, require};
-use crate::disk::{IndexLock, Position, real_path, regular_file};
+use crate::base::{Result, Settings, require};
+use crate::disk::{IndexLock, Position, never_wait, real_path, regular_file};
 use crate::state::{Change, Contents, State};
 use crate::write::make_room;
 
@@ -79,10 +79,7 @@ impl Index {
 
     fn seal(&self, backing: &Backing) -> Result<()> {
         // With nothing to sync, it is not worth a wait: the other writer's commit will do as much.
-        let before_waiting = &mut || match backing.options.sync {
-            true => Err(Error::Interrupted { added: 0 }),
-            false => (backing.options.before_waiting)(&backing.path),
-        };
+        let before_waiting = &mut || if backing.options.sync { never_wait() } else { backing.before_waiting() };
         let _lock = self.lock_state(Some(IndexLock::acquire(&backing.path, before_waiting)?))?;
         backing.position()?.seal()
     }
