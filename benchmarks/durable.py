@@ -15,9 +15,9 @@ import numpy as np
 
 import nearhop
 import sets
-from sets import Data, Vectors, overlap
+from sets import Data, Vectors
 from stores import WRITERS
-from timing import seconds, timed
+from timing import seconds
 
 K = 10
 CALL = 1000
@@ -101,10 +101,10 @@ def written() -> int:
 def small_changes(path: Path, rows: Vectors) -> None:
     before = written()
     with nearhop.Index.open(path, mmap=True) as index:
-        for number, row in enumerate(rows[: SINGLES // 3]):
+        for row, (updated, removed) in zip(rows, index.keys()[: 2 * SINGLES // 3].reshape(-1, 2), strict=False):
             index.add(row)
-            index.update(3 * number, {"seen": number})
-            index.remove(3 * number + 1)
+            index.update(updated, {"seen": True})
+            index.remove(removed)
     sizes = f"{(written() - before) / 1e6:.1f} MB written, {log_bytes(path) / 1e6:.1f} MB of log"
     print(f"{SINGLES} single changes to an index of {path.stat().st_size / 1e6:,.0f} MB: {sizes}")
 
@@ -157,46 +157,30 @@ def reader(data: Data, path: Path) -> None:
 
 def large(data: Data, path: Path, gigabytes: float = 3) -> None:
     """Blends of the set's rows, under a limit of 1 GB on private memory for each 3 GB of them."""
-    random, source = np.random.default_rng(0), path.with_name("vectors.npy")
+    random, source, later = np.random.default_rng(0), path.with_name("first.npy"), path.with_name("later.npy")
     count = int(gigabytes * 1e9 / (4 * data.dim))
-    vectors = np.lib.format.open_memmap(source, "w+", np.float32, (count + 200 * CALL, data.dim))
-    for part in calls(vectors):
-        main, other = data.base[random.integers(len(data.base), size=(2, len(part)))]
-        part[:] = main + 0.7 * other
-    np.save(path.with_name("first.npy"), vectors[:count])
+    for file, rows in [(source, count), (later, 200 * CALL)]:
+        for part in calls(np.lib.format.open_memmap(file, "w+", np.float32, (rows, data.dim))):
+            main, other = data.base[random.integers(len(data.base), size=(2, len(part)))]
+            part[:] = main + 0.3 * other
 
     def limit() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9 / 3),) * 2)
 
     def run(*arguments: object) -> None:
-        command = [sys.executable, "-m", "nearhop", *map(str, arguments)]
-        _, taken = timed(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL, preexec_fn=limit))
-        print(f"nearhop {arguments[0]} of {count:,} rows: {taken:.0f} s")
+        subprocess.run([sys.executable, *map(str, arguments)], check=True, preexec_fn=limit)
 
-    run("build", path.with_name("first.npy"), "-o", path, "--metric", data.metric)
-    run("inspect", path)
-    small_changes(path, data.queries)
-    changer = multiprocessing.get_context("spawn").Process(
-        target=change_large, args=(path, source, count, data.queries[:300], gigabytes)
-    )
-    changer.start()
-    changer.join()
+    np.save(queries := path.with_name("queries.npy"), data.queries[:300])
+    # Blends count as hard data, whose doubled links would by themselves take half of the limit at 384 dimensions.
+    run("-m", "nearhop", "build", source, "-o", path, "--metric", data.metric, "--m", 16)
+    run("-m", "nearhop", "inspect", path)
+    run(Path(__file__).with_name("changer.py"), path, later, queries)
 
-
-def change_large(path: Path, source: Path, count: int, queries: Vectors, gigabytes: float) -> None:
-    resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9 / 3),) * 2)
-    later = np.load(source, mmap_mode="r")[count:]
+    # With no limit, it is grown by a third, to ten times the size of a usual set.
     with nearhop.Index.open(path, mmap=True) as index:
-        steps = {
-            "100 adds of 1,000": lambda: each(index.add, calls(later[: len(later) // 2])),
-            "one add of 100,000": lambda: index.add(later[len(later) // 2 :]),
-            "removing a tenth": lambda: index.remove(index.keys()[::10]),
-            "a checkpoint": index.checkpoint,
-            "check": index.check,
-        }
-        for name, step in steps.items():
-            print(f"{name}: {seconds(step):.1f} s")
-        print(f"recall {overlap(index.search(queries, K)[0], index.search(queries, K, exact=True)[0]):.3f}")
+        index.add(-np.load(source, mmap_mode="r")[: count // 3])
+        index.checkpoint()
+    small_changes(path, data.queries)
 
 
 PARTS = {part.__name__: part for part in (reader, batches, searches, writes, recovery, large, singles)}

@@ -16,7 +16,7 @@ use crate::keys::KeyKind;
 use crate::output::{self, count};
 
 const BAR: &str = "{wide_bar} {human_pos} of {human_len} vectors, {eta} left";
-const MOST_BATCH_BYTES: usize = 128 << 20;
+const MOST_BATCH_BYTES: usize = 96 << 20;
 
 pub(crate) struct Ingested {
     /// Keys that the index did not have.

@@ -14,6 +14,9 @@ use super::error::{Error, Result};
 const MARGIN: usize = 6 << 20;
 /// The allocator is asked once a thread has announced this much, so that small calls pay next to nothing.
 const STEP: usize = 1 << 19;
+/// A table takes this much room to grow into only if that is one part in so many of the memory that is left.
+const LARGE_ROOM: usize = 4 << 20;
+const ROOM_PARTS: usize = 16;
 
 thread_local! {
     static ANNOUNCED: Cell<usize> = const { Cell::new(0) };
@@ -59,8 +62,13 @@ pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
 
 /// The capacity that a table of `held` items should grow to, which is at least `needed`.
 pub fn affordable(needed: usize, held: usize, item_bytes: usize) -> Result<usize> {
-    let afford = |items: usize| require_memory((items - held).saturating_mul(item_bytes)).map(|()| items);
-    afford(needed.max(held + held / 2)).or_else(|_| afford(needed))
+    let more = |items: usize| (items - held).saturating_mul(item_bytes);
+    let roomy = needed.max(held + held / 2);
+    // Room that is never used still counts against a limit on memory, and must not starve the other tables.
+    let is_cheap = more(roomy) < LARGE_ROOM || can_allocate(more(roomy).saturating_mul(ROOM_PARTS));
+    let wanted = if is_cheap { roomy } else { needed.max(held + held / (2 * ROOM_PARTS)) };
+    let afford = |items: usize| require_memory(more(items)).map(|()| items);
+    afford(wanted).or_else(|_| afford(needed))
 }
 
 /// The memory of a hash table of `T`: a power of two of buckets, at most 7/8 full, each with a control byte.

@@ -8,7 +8,7 @@ use serde_bytes::Bytes;
 
 use super::format::{SavedCalibration, SavedShape};
 use crate::attributes::{Record, append};
-use crate::base::{Key, reserve};
+use crate::base::{Key, require_memory, reserve};
 use crate::codes::Codes;
 use crate::graph::{Insertion, NewNode, Relinks};
 use crate::state::{Change, Fit, Staged, State};
@@ -140,7 +140,9 @@ pub fn log_change(state: &State, change: &Change, entries: &mut Vec<u8>, most_by
     };
     let Ok(len) = postcard::serialized_size(&entry) else { return false };
     let bytes = size_of::<u64>() + len + table.len();
-    if entries.len() + bytes > most_bytes || reserve(entries, bytes).is_err() {
+    let total = entries.len() + bytes;
+    // Framing them will take as much memory again.
+    if total > most_bytes || reserve(entries, bytes).and_then(|()| require_memory(total)).is_err() {
         return false;
     }
     entries.extend((len as u64).to_le_bytes());

@@ -15,7 +15,7 @@ use crate::write::{self, Incoming, ROUND_ROWS, check_attributes, check_keys, lat
 /// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
 const MOST_WAVE_ROWS: usize = 1 << 20;
 /// Where vectors are to stay out of memory, they are written out each time that they come to this.
-const SPILLED_BYTES: usize = if cfg!(test) { 8 << 10 } else { 64 << 20 };
+const SPILLED_BYTES: usize = if cfg!(test) { 8 << 10 } else { 32 << 20 };
 
 /// Makes calls like [`Index::add_with`], which are all one commit.
 pub type Adder<'a> = &'a mut dyn FnMut(&[f32], Add) -> Result<Vec<Key>>;
@@ -164,9 +164,24 @@ impl Writer<'_, '_, '_> {
             self.store_vectors_as(format)?;
         }
         self.change(|state, workers| write::hash_stored(state, count, workers))?;
-        self.refit(incoming)?;
-        let held = if self.commit.active_spill().is_some() { count.min(SPILLED_BYTES / row_bytes) } else { count };
-        self.change(|state, _| write::make_room(state, count, held)).map(drop)
+        let has_codes = self.state().codes.is_some();
+        let refitted = self.refit(incoming);
+        if has_codes {
+            if_memory_allows(refitted)?
+        } else {
+            refitted?
+        }
+        self.make_room(count).or_else(|_| {
+            // Rows that skip the log need not all be in memory.
+            self.commit.expect(usize::MAX);
+            self.make_room(count)
+        })
+    }
+
+    fn make_room(&mut self, rows: usize) -> Result<()> {
+        let spilled_rows = SPILLED_BYTES / self.state().vectors.row_bytes();
+        let held = if self.commit.active_spill().is_some() { rows.min(spilled_rows) } else { rows };
+        self.change(|state, _| write::make_room(state, rows, held)).map(drop)
     }
 
     fn store_vectors_as(&mut self, format: Format) -> Result<()> {

@@ -32,6 +32,8 @@ pub fn refit(state: &State, incoming: Incoming, workers: &Workers) -> Result<Opt
     if !is_due(state.history.fit, size, added) {
         return Ok(None);
     }
+    // The new codes will be about as large, and a lack of memory for them should show before the work.
+    require_memory(state.codes.as_ref().map_or(0, |codes| codes.rows.bytes()))?;
     let Settings { dim, metric, m, design, .. } = state.settings;
     let mut random = state.random(Purpose::Fit);
     let sample = sample(state, incoming, &mut random)?;
