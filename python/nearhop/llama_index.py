@@ -90,7 +90,9 @@ class NearhopVectorStore(BasePydanticVectorStore):
             raise ValueError("nearhop searches by an embedding, in the mode 'default' or 'mmr'")
         parts = [_condition(query.filters), {"ref_doc_id": {"$in": query.doc_ids}} if query.doc_ids else {}]
         # A retriever passes an empty list of ids to mean any node.
-        options |= {"where": _joined("$and", parts) or None, "allow": query.node_ids or None}
+        for name, own in [("where", _joined("$and", parts)), ("allow", query.node_ids)]:
+            if own and options.setdefault(name, own) is not own:
+                raise ValueError(f"{name}= cannot be given beside the query's own filters or ids")
         threshold = options.pop("mmr_threshold", query.mmr_threshold)
         candidates = options.pop("mmr_prefetch_k", _MMR_CANDIDATES * query.similarity_top_k)
 

@@ -110,3 +110,10 @@ def test_nothing_is_deleted_unless_it_is_chosen(store):
         store.get_nodes(filters=MetadataFilters(filters=[MetadataFilter(key="note", value="x", operator="text_match")]))
     store.clear()
     assert store.query(VectorStoreQuery([1, 0])).ids == []
+
+
+def test_a_searchs_own_filters_are_never_dropped(store):
+    assert store.query(VectorStoreQuery([1, 0], 9, node_ids=[]), where={"year": 2024}).ids == ["1"]
+    assert store.query(VectorStoreQuery([1, 0], 9), allow=["2"]).ids == ["2"]
+    with pytest.raises(ValueError, match="allow= cannot be given beside"):
+        store.query(VectorStoreQuery([1, 0], 9, node_ids=["0"]), allow=["2"])
