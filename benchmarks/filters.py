@@ -18,6 +18,7 @@ from timing import seconds, timed
 
 # A peer answers a case's queries for about this many seconds.
 PEER_SECONDS = 1.5
+LEAST_ANSWERS = 3
 TARGETS = (0.99, 0.995, 0.998, 0.999, 0.9999, 1.0)
 
 
@@ -80,7 +81,7 @@ def for_a_while(workload: Attributed, case: Case, search: Search) -> tuple[list[
     found, start = [], time.perf_counter()
     for query, condition in zip(workload.data.queries, case.conditions, strict=True):
         found.append(search(query, condition)[0])
-        if (taken := time.perf_counter() - start) > PEER_SECONDS and len(found) >= 5:
+        if (taken := time.perf_counter() - start) > PEER_SECONDS and len(found) >= LEAST_ANSWERS:
             break
     return found, len(found) / taken
 
@@ -90,9 +91,9 @@ def stores(workload: Attributed, index: nearhop.Index, cases: list[Case], names:
 
     @cache
     def ours(number: int, target: float) -> tuple[list[Any], float]:
-        search = with_texts(index, target)
-        # The audit settles in the first pass.
-        return [for_a_while(workload, cases[number], search) for _ in range(2)][1]
+        search, asked = with_texts(index, target), cases[number].conditions
+        found, taken = each_query(workload, lambda query, row: search(query, asked[row])[0])
+        return found, 1 / taken
 
     for name in names:
         with tempfile.TemporaryDirectory() as folder:

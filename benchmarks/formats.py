@@ -1,121 +1,150 @@
 """Measures reading files and exporting to hnswlib, for docs/vector-files.md.
 
-    benchmarks/run formats write SET FOLDER     saves the set's vectors in each format
-    benchmarks/run formats build SET FOLDER     builds from each: time, reading share, peak memory
-    benchmarks/run formats export SET FOLDER    hnswlib's recall on our graph and on its own
-
-SET is a folder with base.npy, query.npy, truth.npy and a text file named metric. Needs Linux.
+benchmarks/run formats build ROWS DIM    `nearhop build` from each format, over `add` and `save` of the same rows
+benchmarks/run formats export SET        hnswlib's recall on our graph and on its own
 """
 
 import argparse
-import hashlib
 import json
 import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import faiss
 import h5py
 import hnswlib
 import numpy as np
+import polars as pl
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import safetensors.numpy
-from numpy.typing import NDArray
 
-Matrix = NDArray[np.floating]
+import nearhop
+import sets
+from sets import Vectors
+from timing import seconds, timed
+
 M, EF_CONSTRUCTION, K = 16, 200, 10
+ROUNDS = 2
 
 
-def write_fvecs(vectors: Matrix, path: Path) -> None:
+def write_fvecs(vectors: Vectors, path: Path) -> None:
     lengths = np.full((len(vectors), 1), vectors.shape[1], np.int32)
     np.hstack([lengths.view(np.float32), vectors]).tofile(path)
 
 
-def write_hdf5(vectors: Matrix, path: Path, compression: str | None = None) -> None:
+def write_hdf5(vectors: Vectors, path: Path, compression: str | None = None) -> None:
     with h5py.File(path, "w") as file:
         file.create_dataset("train", data=vectors, compression=compression)
 
 
-def write_parquet(vectors: Matrix, path: Path) -> None:
-    pq.write_table(pa.table({"vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])}), path)
+def write_faiss(vectors: Vectors, path: Path) -> None:
+    index = faiss.IndexFlatL2(vectors.shape[1])
+    index.add(vectors)
+    faiss.write_index(index, str(path))
 
 
-def write_jsonl(vectors: Matrix, path: Path) -> None:
-    with path.open("w") as file:
-        file.writelines(json.dumps({"vector": row.tolist()}) + "\n" for row in vectors)
+def lists(vectors: Vectors) -> pa.Table:
+    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    return pa.table({"id": np.arange(len(vectors)), "vector": column})
 
 
-WRITERS: dict[str, Callable[[Matrix, Path], object]] = {
-    "c.npy": lambda vectors, path: np.save(path, vectors),
+def columns(vectors: Vectors) -> pl.DataFrame:
+    return pl.DataFrame(vectors).with_row_index("id")
+
+
+def write_lists_as_csv(vectors: Vectors, path: Path) -> None:
+    items = pl.col("vector").cast(pl.List(pl.String)).list.join(", ")
+    pl.DataFrame(lists(vectors)).with_columns(vector="[" + items + "]").write_csv(path)
+
+
+def compressed(codec: str, vectors: Vectors, path: Path) -> None:
+    with pa.CompressedOutputStream(str(path), codec) as file:
+        columns(vectors).write_csv(file)
+
+
+WRITERS: dict[str, Callable[[Vectors, Path], object]] = {
+    "a.npy": lambda vectors, path: np.save(path, vectors),
     "fortran-f64.npy": lambda vectors, path: np.save(path, np.asfortranarray(vectors, np.float64)),
+    "deflated.npz": lambda vectors, path: np.savez_compressed(path, vectors),
     "a.fvecs": write_fvecs,
+    "a.faiss": write_faiss,
     "a.hdf5": write_hdf5,
-    "gzip.hdf5": lambda vectors, path: write_hdf5(vectors, path, "gzip"),
+    "gzip.hdf5": partial(write_hdf5, compression="gzip"),
     "a.safetensors": lambda vectors, path: safetensors.numpy.save_file({"vectors": vectors}, path),
-    "a.parquet": write_parquet,
-    "f16.parquet": lambda vectors, path: write_parquet(vectors.astype(np.float16), path),
-    "a.csv": lambda vectors, path: np.savetxt(path, vectors, fmt="%.9g", delimiter=","),
-    "a.jsonl": write_jsonl,
+    "a.parquet": lambda vectors, path: pq.write_table(lists(vectors), path),
+    "f16.parquet": lambda vectors, path: pq.write_table(lists(vectors.astype(np.float16)), path),
+    "wide.parquet": lambda vectors, path: columns(vectors).write_parquet(path),
+    "a.feather": lambda vectors, path: pyarrow.feather.write_feather(lists(vectors), path),
+    "wide.csv": lambda vectors, path: columns(vectors).write_csv(path),
+    "lists.csv": write_lists_as_csv,
+    "wide.csv.zst": partial(compressed, "zstd"),
+    # With 17 digits, as Python's `json` writes them.
+    "a.jsonl": lambda vectors, path: pl.DataFrame(lists(vectors.astype(np.float64))).write_ndjson(path),
 }
 
 
-def build_command(args: argparse.Namespace, source: Path, index: Path) -> list[str | Path]:
-    return [args.nearhop, "build", source, "-o", index, "--metric", args.metric, "--json"]
+def command(*arguments: object) -> dict[str, Any]:
+    words = [sys.executable, "-m", "nearhop", *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def write(args: argparse.Namespace) -> None:
-    vectors = np.load(args.set / "base.npy").astype(np.float32)
-    for name in args.only:
-        WRITERS[name](vectors, args.folder / name)
+def build(options: argparse.Namespace, folder: Path) -> None:
+    """The command's time includes starting Python. Each time is the best of a few, taken in turns."""
+    data, index = sets.generate("curved", options.rows, options.dim, 1), folder / "built.nearhop"
+
+    def add_and_save() -> None:
+        built = nearhop.Index(data.dim, data.metric)
+        built.add(data.base)
+        built.save(index)
+
+    for name in options.only:
+        WRITERS[name](data.base, folder / name)
+        run = partial(command, "build", folder / name, "-o", index, "--metric", data.metric)
+        library, runs = zip(*[(seconds(add_and_save), timed(run)) for _ in range(ROUNDS)], strict=True)
+        figures, taken = min(runs, key=lambda run: run[1])
+        waiting = figures["reading_seconds"] / taken
+        print(f"{name:16}{taken:5.1f} s, {taken / min(library):.2f}x the library; waiting {waiting:.0%}", flush=True)
+        (folder / name).unlink()
 
 
-def build(args: argparse.Namespace) -> None:
-    print("| File | Build, s | Reading | Peak, MB | Index, MB | Index's SHA-256 |\n|---|---|---|---|---|---|")
-    index = args.folder / "built.nearhop"
-    for name in args.only:
-        # GNU time reports the command's own peak, which this process's memory does not inflate.
-        command = ["time", "-f", "%M", *build_command(args, args.folder / name, index)]
-        done = subprocess.run(command, capture_output=True, check=True)
-        figures, peak = json.loads(done.stdout), int(done.stderr.split()[-1]) * 1024
-        with index.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()[:8]
-        seconds, size = figures["seconds"], index.stat().st_size
-        share = figures["reading_seconds"] / seconds
-        print(f"| {name} | {seconds:.1f} | {share:.1%} | {peak / 1e6:.0f} | {size / 1e6:.0f} | {digest} |", flush=True)
-
-
-def export(args: argparse.Namespace) -> None:
-    vectors, queries, truth = (np.load(args.set / f"{name}.npy") for name in ["base", "query", "truth"])
-    index, path = args.folder / "built.nearhop", args.folder / "exported.bin"
-    subprocess.run([*build_command(args, args.set / "base.npy", index), "--m", str(M)], check=True)
-    subprocess.run([args.nearhop, "export", index, "-o", path], check=True)
-    ours, theirs = (hnswlib.Index(args.metric, vectors.shape[1]) for _ in range(2))
-    ours.load_index(str(path))
-    theirs.init_index(len(vectors), M=M, ef_construction=EF_CONSTRUCTION)
-    theirs.add_items(vectors)
+def export(options: argparse.Namespace, folder: Path) -> None:
+    data = sets.load(options.set)
+    index = nearhop.Index(data.dim, data.metric, m=M)
+    index.add(data.base)
+    index.save(folder / "built.nearhop")
+    command("export", folder / "built.nearhop", "-o", folder / "exported.bin")
+    ours, theirs = (hnswlib.Index(data.metric, data.dim) for _ in range(2))
+    ours.load_index(str(folder / "exported.bin"))
+    theirs.init_index(len(data.base), M=M, ef_construction=EF_CONSTRUCTION)
+    theirs.add_items(data.base)
 
     def recall(graph: hnswlib.Index, ef: int) -> float:
         graph.set_ef(ef)
-        labels, _ = graph.knn_query(queries, K)
-        return float((labels.astype(np.int64)[:, :, None] == truth[:, None, :K]).any(axis=2).mean())
+        return data.recall(graph.knn_query(data.queries, K)[0])
 
-    print("| ef | Exported graph | hnswlib's own |\n|---|---|---|")
     for ef in [16, 64, 256]:
-        print(f"| {ef} | {recall(ours, ef):.4f} | {recall(theirs, ef):.4f} |")
+        print(f"ef {ef:3}: exported {recall(ours, ef):.4f}, hnswlib's own {recall(theirs, ef):.4f}")
 
 
 def main() -> None:
-    steps = {"write": write, "build": build, "export": export}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("step", choices=steps)
-    parser.add_argument("set", type=Path)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=WRITERS, default=list(WRITERS))
-    parser.add_argument("--nearhop", default="target/release/nearhop")
-    args = parser.parse_args()
-    args.metric = (args.set / "metric").read_text().strip()
-    args.folder.mkdir(parents=True, exist_ok=True)
-    steps[args.step](args)
+    steps = parser.add_subparsers(required=True)
+    building, exporting = steps.add_parser("build"), steps.add_parser("export")
+    building.set_defaults(run=build)
+    building.add_argument("rows", type=int)
+    building.add_argument("dim", type=int)
+    building.add_argument("--only", nargs="+", choices=WRITERS, default=list(WRITERS))
+    exporting.set_defaults(run=export)
+    exporting.add_argument("set", help=sets.HELP)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        options.run(options, Path(folder))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,11 @@ def as_sql(condition: Condition, contains: str) -> str:
     return " AND ".join(forms[operator].format(name, value) for name, operator, value in tests(condition))
 
 
+def chroma_where(condition: Condition) -> Condition:
+    parts = [{name: {operator: value}} for name, operator, value in tests(condition)]
+    return {"$and": parts} if len(parts) > 1 else parts[0]
+
+
 def batches(columns: Columns, size: int) -> Iterator[tuple[range, list[dict[str, Any]]]]:
     for start in range(0, len(columns["text"]), size):
         rows = range(start, min(start + size, len(columns["text"])))
@@ -66,9 +71,7 @@ def chroma(data: Data, columns: Columns, folder: Path) -> Search:
         collection.add(list(map(str, rows)), data.base[rows], records, texts)
 
     def search(query: Vectors, condition: Condition) -> tuple[Any, list[str]]:
-        parts = [{name: {operator: value}} for name, operator, value in tests(condition)]
-        where = {"$and": parts} if len(parts) > 1 else parts[0]
-        found = collection.query([query], n_results=K, where=where, include=["documents"])
+        found = collection.query([query], n_results=K, where=chroma_where(condition), include=["documents"])
         return list(map(int, found["ids"][0])), found["documents"][0]
 
     return search

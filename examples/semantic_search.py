@@ -1,14 +1,16 @@
-"""Search a folder of text by meaning.
+"""A small RAG back end: the paragraphs of a folder that bear on a question, to put in a language model's prompt.
 
     pip install sentence-transformers
     python examples/semantic_search.py index docs docs.nearhop
     python examples/semantic_search.py search docs.nearhop "how do I stop a long build?"
 
-Each paragraph is one vector, whose key is its file and line. The index remembers the model and the folder.
+Run `index` again after any edit. It embeds only the files that changed, and searches go on meanwhile.
 """
 
 import argparse
+import hashlib
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -19,49 +21,68 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SUFFIXES = {".md", ".rst", ".txt"}
 
 
+@cache
 def load_model(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
     return SentenceTransformer(name)
 
 
-def paragraphs(file: Path) -> Iterator[tuple[int, str]]:
+def paragraphs(text: str) -> Iterator[tuple[int, str]]:
     """Each run of lines that are not blank, with the number of its first line."""
-    lines = enumerate(file.read_text(encoding="utf-8", errors="replace").split("\n"), start=1)
+    lines = enumerate(text.split("\n"), start=1)
     for has_text, run in groupby(lines, key=lambda numbered: bool(numbered[1].strip())):
         if has_text:
             numbers, texts = zip(*run, strict=True)
             yield numbers[0], " ".join(texts)
 
 
-def build(folder: Path, index_path: Path, model_name: str) -> None:
+def open_index(path: Path, model_name: str) -> nearhop.Index:
+    index = nearhop.Index.open(path, None if path.exists() else len(load_model(model_name).encode("")))
+    if index.metadata.setdefault("model", model_name) != model_name:
+        raise SystemExit(f"{path} was made with {index.metadata['model']}; pass that as --model, or use a new index")
+    return index
+
+
+def update(folder: Path, index_path: Path, model_name: str) -> None:
+    # A mistyped folder must not pass for one whose files were all deleted.
+    if not folder.is_dir():
+        raise SystemExit(f"{folder} is not a folder")
     files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())
-    passages = {f"{file.relative_to(folder)}:{line}": text for file in files for line, text in paragraphs(file)}
-    if not passages:
-        raise SystemExit(f"{folder} holds no text in {', '.join(sorted(SUFFIXES))} files")
-    vectors = load_model(model_name).encode(list(passages.values()))
+    with open_index(index_path, model_name) as index:
+        # A file's first paragraph carries the digest of all of it.
+        firsts = index.attributes(index.keys({"digest": {"$exists": True}}))
+        digests = {first["file"]: first["digest"] for first in firsts}
+        changed = 0
+        for file in files:
+            name, text = file.relative_to(folder).as_posix(), file.read_text(encoding="utf-8", errors="replace")
+            digest = hashlib.sha256(text.encode()).hexdigest()
+            if not text.strip() or digests.pop(name, None) == digest:
+                continue
+            rows = [{"file": name, "line": line, "text": paragraph} for line, paragraph in paragraphs(text)]
+            rows[0]["digest"] = digest
+            vectors = load_model(model_name).encode([row["text"] for row in rows])
+            # A search sees the old file or the new one, and so does the next run if this one is killed.
+            with index.transaction():
+                index.remove(where={"file": name})
+                index.add(vectors, [f"{name}:{row['line']}" for row in rows], attributes=rows)
+            changed += 1
+        index.remove(where={"file": {"$in": list(digests)}})
+        print(f"Embedded {changed} of {len(files)} files and dropped {len(digests)}; there are {len(index)} paragraphs")
 
-    index = nearhop.Index(vectors.shape[1], "cosine")
-    index.add(vectors, keys=list(passages))
-    index.metadata.update(model=model_name, folder=str(folder.resolve()))
-    index.save(index_path)
-    print(f"Indexed {len(index)} paragraphs of {len(files)} files")
 
-
-def search(index_path: Path, question: str, k: int) -> None:
-    index = nearhop.Index.load(index_path)
-    keys, distances = index.search(load_model(index.metadata["model"]).encode(question), k)
-    for key, distance in zip(keys, distances, strict=True):
-        name, line = key.rsplit(":", 1)
-        file = Path(index.metadata["folder"], name)
-        text = dict(paragraphs(file)).get(int(line)) if file.exists() else None
-        print(f"{distance:.3f}  {key}\n       {(text or '(changed since it was indexed)')[:200]}")
+def search(index_path: Path, question: str, k: int, files: list[str] | None) -> None:
+    with nearhop.Index.open(index_path, readonly=True) as index:
+        query = load_model(index.metadata["model"]).encode(question)
+        keys, distances = index.search(query, k, where={"file": {"$in": files}} if files else None)
+        for key, distance, row in zip(keys, distances, index.attributes(keys), strict=True):
+            print(f"{distance:.3f}  {key}\n       {row['text']}")
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Search a folder of text by meaning.")
     commands = parser.add_subparsers(dest="command", required=True)
-    indexing = commands.add_parser("index", help="embed every paragraph of a folder")
+    indexing = commands.add_parser("index", help="bring an index up to date with a folder")
     indexing.add_argument("folder", type=Path)
     indexing.add_argument("index", type=Path)
     indexing.add_argument("--model", default=MODEL, help="a name on the Hugging Face Hub, or a folder")
@@ -69,11 +90,12 @@ def main(argv: list[str] | None = None) -> None:
     searching.add_argument("index", type=Path)
     searching.add_argument("question")
     searching.add_argument("-k", type=int, default=5)
+    searching.add_argument("--file", action="append", help="search only this file; may be repeated")
     args = parser.parse_args(argv)
     if args.command == "index":
-        build(args.folder, args.index, args.model)
+        update(args.folder, args.index, args.model)
     else:
-        search(args.index, args.question, args.k)
+        search(args.index, args.question, args.k, args.file)
 
 
 if __name__ == "__main__":

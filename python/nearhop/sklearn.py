@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -175,7 +176,8 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def _graph(self, distances: NDArray[np.float64], indices: NDArray[np.intp], mode: str) -> Any:
         rows, k = indices.shape
         weights = distances.ravel() if mode == "distance" else np.ones(rows * k)
-        return csr_matrix((weights, indices.ravel(), np.arange(rows + 1) * k), shape=(rows, self.n_samples_fit_))
+        sparse = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        return sparse((weights, indices.ravel(), np.arange(rows + 1) * k), shape=(rows, self.n_samples_fit_))
 
 
 def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

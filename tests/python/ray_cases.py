@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
@@ -122,6 +123,16 @@ def test_rows_without_keys_are_numbered_in_order(cluster, tmp_path):
     built = nearhop.ray.build(data, tmp_path / "ray", shards=1, storage="f16")
     ShardedIndex.build(tmp_path / "local", [[row, row + 1] for row in range(90)], shards=1, storage="f16")
     assert contents(built) == contents(tmp_path / "local")
+
+
+@pytest.mark.parametrize("keys", [[uuid.UUID(int=1), uuid.UUID(int=2)], [-1, 2**62 + 1]], ids=["uuid", "negative"])
+def test_keys_of_other_kinds(keys, cluster, tmp_path):
+    expected = [key if isinstance(key, int) else str(key) for key in keys]
+    table = pa.table({"_id": keys, "v": [[1.0, 0.0], [0.0, 1.0]], "n": [1, 2]})
+    built = nearhop.ray.build(ray.data.from_arrow(table), tmp_path / "index", shards=3, attributes="all")
+    with nearhop.ray.serve(built) as server:
+        assert server.keys().tolist() == server.search([1, 0], 2)[0].tolist() == expected
+        assert server.attributes(keys[1]) == {"n": 2}
 
 
 def test_a_failed_build_keeps_the_old_index(cluster, folder, tmp_path):

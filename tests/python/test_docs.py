@@ -56,3 +56,13 @@ def test_semantic_search(model, question, tmp_path, capsys):
     example.main(["index", str(tmp_path), str(tmp_path / "notes.nearhop")])
     example.main(["search", str(tmp_path / "notes.nearhop"), question, "-k", "1"])
     assert "home.txt:3\n       Let the bread rise overnight, then bake it." in capsys.readouterr().out
+
+    def update():
+        example.main(["index", str(tmp_path), str(tmp_path / "notes.nearhop")])
+        return capsys.readouterr().out
+
+    assert "Embedded 0 of 2 files and dropped 0; there are 3" in update()
+    (tmp_path / "home.txt").write_text("Water the roses.\n")
+    assert "Embedded 1 of 2 files and dropped 0; there are 2" in update()
+    (tmp_path / "work.md").unlink()
+    assert "Embedded 0 of 1 files and dropped 1; there are 1" in update()

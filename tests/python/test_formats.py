@@ -1,5 +1,6 @@
 """The command line on files that the real libraries write."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -10,10 +11,14 @@ import h5py
 import hnswlib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
+
+from nearhop import Index
 
 ROWS, DIM = 300, 12
 RNG = np.random.default_rng(0)
@@ -24,8 +29,9 @@ IDS = RNG.permutation(ROWS) * 7 + 2**60
 WORDS = [f"é{row}" for row in range(ROWS)]
 
 
-def nearhop(*args, code=0):
-    done = subprocess.run([sys.executable, "-m", "nearhop", *map(str, args)], capture_output=True, encoding="utf-8")
+def nearhop(*args, code=0, **options):
+    command = [sys.executable, "-m", "nearhop", *map(str, args)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
     assert done.returncode == code, done.stderr
     return done.stderr if code else done.stdout
 
@@ -49,9 +55,9 @@ def search(index, queries, *options):
 
 def assert_holds(index, vectors, keys):
     """The L2 index has exactly these vectors under these keys."""
-    found, distances = search(index, vectors, "--exact", "-k", len(keys) + 1)
-    assert [row[0] for row in found] == list(keys)
-    assert distances.shape == (len(keys), len(keys)) and not distances[:, 0].any()
+    loaded = Index.load(index)
+    assert loaded.metric == "l2" and len(loaded) == len(keys)
+    np.testing.assert_array_equal(loaded.get(keys), vectors)
 
 
 def lists(x, kind=pa.list_):
@@ -104,7 +110,79 @@ def bfloat16(x, path):
     path.write_bytes(length.tobytes() + content[8:].replace(b'"U16"', b'"BF16"', 1))
 
 
+def packed(codec, write):
+    def write_packed(x, path):
+        plain = path.with_suffix("")
+        write(x, plain)
+        path.write_bytes(pa.compress(plain.read_bytes(), codec, asbytes=True))
+
+    return write_packed
+
+
+def arrow_stream(table, path):
+    with pa.ipc.new_stream(path, table.schema) as writer:
+        writer.write_table(table, max_chunksize=70)
+
+
+def saved_dataset(x, path):
+    """As Hugging Face's `save_to_disk` lays it out, with a cache that a later `map` left."""
+    (path / "train").mkdir(parents=True)
+    (path / "dataset_dict.json").write_text('{"splits": ["train"]}')
+    names = ["data-00000-of-00002.arrow", "data-00001-of-00002.arrow"]
+    (path / "train" / "state.json").write_text(json.dumps({"_data_files": [{"filename": name} for name in names]}))
+    for name, rows in zip([*names, "cache-1.arrow"], [x[:100], x[100:], x], strict=True):
+        arrow_stream(pa.table({"embedding": lists(rows)}), path / "train" / name)
+
+
+def linked_folder(x, path):
+    elsewhere = path.with_name("elsewhere")
+    for folder, rows in [(path, x[:100]), (elsewhere, x[100:])]:
+        folder.mkdir()
+        pq.write_table(pa.table({"v": lists(rows)}), folder / "a.parquet")
+    for name, target in [("b", elsewhere), ("latest", elsewhere), ("loop", path)]:
+        (path / name).symlink_to(target)
+
+
+def spark_vectors(x, sparse=None):
+    kinds = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    rows = [{"type": 1, "values": row} for row in x.tolist()]
+    if sparse is not None:
+        rows[sparse] |= {"type": 0, "size": 99, "indices": list(range(DIM))}
+    return pa.table({"features": pa.array(rows, pa.struct(kinds))})
+
+
+def cropped(x, path):
+    path.write_bytes(np.uint32([10**9, DIM]).tobytes() + x.tobytes())
+
+
+def appended_csv(x, path):
+    for rows in np.split(x, 3):
+        pd.DataFrame(rows).to_csv(path, mode="a", index=False)
+
+
 FLOAT_WRITERS = {
+    "stacked.npy": lambda x, p: np.save(p, x[:, None]),
+    "a.npz": lambda x, p: np.savez(p, x),
+    "fortran.npz": lambda x, p: np.savez_compressed(p, vectors=np.asfortranarray(x), mean=x[0]),
+    f"a.fbin.crop_nb_{ROWS}": cropped,
+    "a.fvecs.gz": packed("gzip", vecs),
+    "group.h5": lambda x, p: hdf5(p, **{"runs/1/vectors": x[:, None], "runs/loss": x[0]}),
+    "brotli.parquet": lambda x, p: parquet(x, p, compression="brotli"),
+    "wide.parquet": lambda x, p: pd.DataFrame(x).add_prefix("d").sort_index(axis=1).to_parquet(p),
+    "text.parquet": lambda x, p: frame(list(map(str, x.tolist()))).to_parquet(p),
+    "nested.parquet": lambda x, p: frame(x[:, None].tolist()).to_parquet(p),
+    "spark.parquet": lambda x, p: pq.write_table(spark_vectors(x), p),
+    "concat.parquet": lambda x, p: pd.concat([frame(list(x))[:200], frame(list(x))[200:].reset_index()]).to_parquet(p),
+    "linked": linked_folder,
+    "a.feather": lambda x, p: frame(list(x)).to_feather(p),
+    "polars.arrow": lambda x, p: pl.DataFrame({"text": WORDS, "v": x}).write_ipc(p, compression="zstd"),
+    "dataset": saved_dataset,
+    "a.json": lambda x, p: p.write_text(json.dumps(x.tolist(), indent=1)),
+    "wide.json": lambda x, p: p.write_text(json.dumps(pd.DataFrame(x.astype("f8")).to_dict("records"))),
+    "a.jsonl.zst": packed("zstd", jsonl),
+    "a.csv.gz": lambda x, p: pd.DataFrame(x).to_csv(p),
+    "appended.csv": appended_csv,
+    "reversed.csv": lambda x, p: pd.DataFrame(x).add_prefix("d").iloc[:, ::-1].to_csv(p, index=False),
     "f64.npy": lambda x, p: np.save(p, x.astype("f8")),
     "long.npy": lambda x, p: np.save(p, x.astype(np.longdouble)),
     "big-endian-fortran.npy": lambda x, p: np.save(p, np.asfortranarray(x.astype(">f4"))),
@@ -186,7 +264,54 @@ def word2vec(path):
 
 UNSIGNED = IDS.astype("u8") + 2**63
 UUIDS = [uuid.UUID(bytes=RNG.bytes(16)) for _ in range(ROWS)]
+STEPS = pd.RangeIndex(900, 0, -3)
+SIGNED = IDS * np.resize([1, -1], ROWS)
+
+
+def indexed(index):
+    return frame(list(FLOATS)).set_axis(index)
+
+
+def sliced_parts(path):
+    path.mkdir()
+    indexed(STEPS)[:100].to_parquet(path / "a.parquet")
+    indexed(STEPS)[100:].to_parquet(path / "b.parquet")
+
+
+def openai_batch(path):
+    def line(row):
+        body = {"object": "list", "data": [{"index": 0, "embedding": FLOATS[row].tolist()}]}
+        return json.dumps({"id": f"batch_req_{row}", "custom_id": WORDS[row], "response": {"body": body}}) + "\n"
+
+    path.write_text("".join(map(line, range(ROWS))))
+
+
+def word2vec_binary(path):
+    rows = [word.encode() + b" " + row.tobytes() for word, row in zip(WORDS, FLOATS, strict=True)]
+    path.write_bytes(gzip.compress(f"{ROWS} {DIM}\n".encode() + b"".join(rows)))
+
+
 KEYED = {
+    "steps.parquet": (STEPS, lambda p: indexed(STEPS).to_parquet(p)),
+    "steps.feather": (STEPS, lambda p: pyarrow.feather.write_feather(indexed(STEPS), p)),
+    "steps": (STEPS, sliced_parts),
+    "cut.parquet": (
+        range(ROWS),
+        lambda p: pq.write_table(pa.table(pd.concat([indexed(STEPS)] * 2).set_axis(range(5, 605)))[:ROWS], p),
+    ),
+    "index.parquet": (WORDS, lambda p: indexed(pd.Index(WORDS, name="doc")).to_parquet(p)),
+    "index.csv": (SIGNED, lambda p: pd.DataFrame(FLOATS, index=SIGNED).to_csv(p)),
+    "signed.parquet": (SIGNED, lambda p: pq.write_table(pa.table({"_id": SIGNED, "v": lists(FLOATS)}), p)),
+    "decimal.parquet": (
+        IDS,
+        lambda p: pq.write_table(pa.table({"ids": pa.array(IDS).cast(pa.decimal128(38)), "v": lists(FLOATS)}), p),
+    ),
+    "ids.npz": (SIGNED, lambda p: np.savez(p, embeddings=FLOATS, ids=SIGNED)),
+    "words.npz": (WORDS, lambda p: np.savez_compressed(p, ids=WORDS, embeddings=FLOATS)),
+    "group.h5": (IDS, lambda p: hdf5(p, **{"run/vectors": FLOATS, "run/ids": IDS})),
+    "mongo.jsonl": (WORDS, lambda p: jsonl(FLOATS, p, _id=[{"$oid": word} for word in WORDS], score=[np.nan] * ROWS)),
+    "openai.jsonl": (WORDS, openai_batch),
+    "words.bin.gz": (WORDS, word2vec_binary),
     "uuids.parquet": (
         [str(key) for key in UUIDS],
         lambda p: pq.write_table(
@@ -210,6 +335,66 @@ def test_keys_stay_with_their_vectors(name, tmp_path):
     keys, write = KEYED[name]
     write(tmp_path / name)
     assert_holds(build(tmp_path / name, "--metric", "l2"), FLOATS, keys)
+
+
+def test_the_summary_says_which_columns_were_used(tmp_path):
+    table = pa.table({"doc_id": IDS, "v": lists(FLOATS), "text": WORDS, "tenant": ["a/b", "7", None] * 100})
+    pq.write_to_dataset(table, tmp_path / "parts", partition_cols=["tenant"])
+    command = ["build", tmp_path / "parts", "-o", tmp_path / "a.nearhop"]
+    assert 'Vector: "v". Key: none, so the rows are numbered. Attributes: none.' in nearhop(*command)
+    summary = json.loads(nearhop(*command, "--key-column", "doc_id", "--attributes", "all", "--json"))
+    assert summary["columns"] == {"vector": "v", "key": "doc_id", "attributes": ["text", "tenant"]}
+    assert Index.load(tmp_path / "a.nearhop").attributes(IDS[:3], "tenant") == [{"tenant": "a/b"}, {"tenant": 7}, {}]
+
+
+def test_text_comes_from_standard_input(tmp_path):
+    jsonl(FLOATS, tmp_path / "a.jsonl", id=WORDS)
+    for text in [(tmp_path / "a.jsonl").read_text(), pd.DataFrame(FLOATS, index=WORDS).to_csv()]:
+        nearhop("build", "-", "-o", tmp_path / "a.nearhop", "--metric", "l2", input=text)
+        assert_holds(tmp_path / "a.nearhop", FLOATS, WORDS)
+    assert "standard input, line 2" in nearhop(
+        "add", tmp_path / "a.nearhop", "-", input="[1%s]\n[]" % (",1" * 11), code=1
+    )
+
+
+@pytest.mark.parametrize("marker", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
+def test_a_table_that_keeps_deleted_rows_is_refused(marker, tmp_path):
+    parquet_folder(FLOATS, tmp_path / "table")
+    (tmp_path / "table" / marker).parent.mkdir()
+    (tmp_path / "table" / marker).touch()
+    for folder in ["table", "table/day=2"]:
+        assert "also hold deleted rows" in refusal(tmp_path / folder)
+
+
+def test_what_is_not_one_dense_vector_a_row_is_refused(tmp_path):
+    pq.write_table(spark_vectors(FLOATS, sparse=70), tmp_path / "a.parquet")
+    assert "row 70: the vector is sparse" in refusal(tmp_path / "a.parquet")
+    frame([[row] * (1 + (at == 70)) for at, row in enumerate(FLOATS.tolist())]).to_parquet(tmp_path / "a.parquet")
+    assert "row 70: the row has 2 vectors" in refusal(tmp_path / "a.parquet")
+
+
+def test_damaged_archives_are_refused_in_one_line(tmp_path):
+    for name in ["a.npz", "a.csv.gz", "a.jsonl.zst", "a.feather"]:
+        FLOAT_WRITERS[name](FLOATS, tmp_path / name)
+        whole = (tmp_path / name).read_bytes()
+        flipped = whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:]
+        for content in [whole[:-40], *([flipped] if name.endswith("z") else [])]:
+            (tmp_path / name).write_bytes(content)
+            assert refusal(tmp_path / name).count("\n") == 1
+
+
+@pytest.mark.parametrize("keys", [SIGNED, UNSIGNED, WORDS], ids=["signed", "unsigned", "text"])
+def test_an_export_to_parquet_builds_the_same_again(keys, tmp_path):
+    index = Index(DIM, "l2")
+    rows = [{"text": word, "tags": [word], "vector": 1} if at % 2 else {} for at, word in enumerate(WORDS)]
+    index.add(FLOATS, keys, attributes=rows)
+    index.save(tmp_path / "a.nearhop")
+    nearhop("export", tmp_path / "a.nearhop", "-o", tmp_path / "a.parquet")
+    assert pq.read_table(tmp_path / "a.parquet").column_names == ["key", "vector", "tags", "text", "attribute.vector"]
+    again = build(tmp_path / "a.parquet", "--attributes", "all")
+    assert_holds(again, FLOATS, keys)
+    assert Index.load(again).attributes(keys, ["text", "tags"]) == index.attributes(keys, ["text", "tags"])
+    assert "end the name in .parquet" in nearhop("export", again, "-o", tmp_path / "a.csv", code=1)
 
 
 def test_an_ambiguous_file_lists_the_choices(tmp_path):
@@ -237,7 +422,6 @@ def test_nested_vectors_are_chosen_by_their_path(tmp_path):
         ([1.0, None], 1, "value 1 of the vector is null"),
         ([1.0], 1, "the vector's length is 1, but the first one's is 2"),
         ([1.0, 2.0], None, "the key is null"),
-        ([1.0, 2.0], -1, "the key -1 is negative"),
     ],
 )
 def test_a_bad_parquet_row_is_named_with_its_part(vector, key, message, tmp_path):
@@ -291,15 +475,21 @@ def test_hnswlib_import_leaves_out_deleted_items(tmp_path):
     assert_holds(build(path, "--metric", "l2"), FLOATS[50:], IDS[50:])
 
 
-@pytest.mark.parametrize("kind", ["HNSW8", "IDMap,HNSW8", "IDMap2,HNSW8", "Flat"])
-def test_faiss_import(kind, tmp_path):
-    theirs = faiss.index_factory(DIM, kind)
-    if "IDMap" in kind:
-        theirs.add_with_ids(FLOATS, IDS)
+@pytest.mark.parametrize(
+    "kind", ["HNSW8", "IDMap,HNSW8", "IDMap2,HNSW8", "Flat", "IVF4,Flat", "IDMap,IVF4,Flat", "IVF280_HNSW8,Flat"]
+)
+@pytest.mark.parametrize("rows", [3, ROWS])
+def test_faiss_import(kind, rows, tmp_path):
+    theirs, has_ids = faiss.index_factory(DIM, kind), kind.startswith("I")
+    theirs.train(FLOATS)
+    if kind == "IVF4,Flat":
+        theirs.set_direct_map_type(faiss.DirectMap.Hashtable)
+    if has_ids:
+        theirs.add_with_ids(FLOATS[:rows], SIGNED[:rows])
     else:
-        theirs.add(FLOATS)
+        theirs.add(FLOATS[:rows])
     faiss.write_index(theirs, str(tmp_path / "a.index"))
-    assert_holds(build(tmp_path / "a.index"), FLOATS, IDS if "IDMap" in kind else range(ROWS))
+    assert_holds(build(tmp_path / "a.index"), FLOATS[:rows], SIGNED[:rows] if has_ids else range(rows))
 
 
 def test_faiss_brings_its_metric_and_lossy_kinds_are_refused_by_name(tmp_path):

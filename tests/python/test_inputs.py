@@ -152,8 +152,8 @@ def test_every_form_of_keys(form, keys):
 @pytest.mark.parametrize(
     ("keys", "error"),
     [
-        ([1, -1], ValueError),
-        (np.array([1, -1]), ValueError),
+        ([2**63, -1], ValueError),
+        ([1, -(2**63) - 1], ValueError),
         ([1, 7.9], ValueError),
         (np.array([1, 7.9], np.float32), ValueError),
         ([1, np.float32(7.9)], ValueError),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import neighbors
+from sklearn import config_context, neighbors
 from sklearn.cluster import DBSCAN
 from sklearn.datasets import make_blobs
 from sklearn.manifold import TSNE, trustworthiness
@@ -63,3 +63,9 @@ def test_pipelines():
     tsne = TSNE(metric="precomputed", init="random", perplexity=10, max_iter=300, random_state=0)
     embedding = make_pipeline(KNeighborsTransformer(n_neighbors=32), tsne).fit_transform(samples)
     assert trustworthiness(samples, embedding) > 0.9
+
+
+def test_the_sparse_interface_is_followed(vectors):
+    for interface, kind in [("spmatrix", "csr_matrix"), ("sparray", "csr_array")]:
+        with config_context(sparse_interface=interface):
+            assert type(KNeighborsTransformer().fit_transform(vectors[:20])).__name__ == kind

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use nearhop::{Condition, Effort, Metric, Settings, Storage};
 use nearhop_files::{AttributeColumns, Options, Reader};
@@ -13,10 +13,10 @@ use crate::output;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Reading vectors")]
 pub(crate) struct InputArgs {
-    /// The column, field, dataset or tensor with the vectors; in CSV also FIRST:LAST or A,B,C
+    /// The column, field, dataset or tensor with the vectors; for a column per dimension, FIRST:LAST or A,B,C
     #[arg(long, value_name = "NAME")]
     column: Option<String>,
-    /// The column with the keys [default: one named id or key]
+    /// The column with the keys [default: one named id or key, or a data frame's index]
     #[arg(long, value_name = "NAME")]
     key_column: Option<String>,
     /// Ignore the file's keys
@@ -45,7 +45,7 @@ impl InputArgs {
                 names => AttributeColumns::Named(names.iter().map(|name| name.trim().to_owned()).collect()),
             },
             header: (self.header || self.no_header).then_some(self.header),
-            queries: false,
+            ..Options::default()
         }
     }
 
@@ -53,14 +53,23 @@ impl InputArgs {
         open(path, &self.options())
     }
 
-    pub(crate) fn open_queries(&self, path: &Path) -> Result<Reader> {
-        open(path, &Options { queries: true, ..self.options() })
+    /// For vectors that must have `dim` dimensions.
+    pub(crate) fn open_with_dim(&self, path: &Path, dim: usize) -> Result<Reader> {
+        open(path, &Options { dim: Some(dim), ..self.options() })
+    }
+
+    pub(crate) fn open_queries(&self, path: &Path, dim: usize) -> Result<Reader> {
+        open(path, &Options { queries: true, dim: Some(dim), ..self.options() })
     }
 }
 
 fn open(path: &Path, options: &Options) -> Result<Reader> {
     let reader = Reader::open(path, options)?;
     output::notes(path, reader.notes());
+    if let Some(wanted) = options.dim {
+        let found = reader.dim();
+        ensure!(found == wanted, "{}: the vectors have {found} dimensions, but the index has {wanted}", path.display());
+    }
     Ok(reader)
 }
 

@@ -6,17 +6,18 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::Args;
 use nearhop::{Filter, Index, KeySet, Partition, ShardBuilder};
+use nearhop_files::UsedColumns;
 use serde_json::json;
 
 use crate::args::{InputArgs, SettingsArgs, Threads, Where};
 use crate::files::{announce_wait, check_distinct, in_file, in_index, load_index, lock_index, open_index};
-use crate::ingest::{Ingested, check_dim, ingest, ingest_shards};
+use crate::ingest::{Ingested, ingest, ingest_shards};
 use crate::keys::KeyKind;
 use crate::output::{self, Summary, count};
 
 #[derive(Args)]
 pub(crate) struct Build {
-    /// A vector file, a folder of Parquet parts, or an hnswlib or FAISS index
+    /// A vector file, a folder of parts, an hnswlib or FAISS index, or - for standard input
     input: PathBuf,
     /// The index file to write, or with --shards the folder
     #[arg(short, long, value_name = "INDEX")]
@@ -49,6 +50,7 @@ impl Build {
         let reader = self.reading.open(&self.input)?;
         let opening = start.elapsed();
         let dim = reader.dim();
+        let columns = reader.columns().clone();
         let metric = reader.metric(self.settings.metric)?;
         let settings = self.settings.settings(dim, metric);
         let threads = self.threads.count();
@@ -69,17 +71,27 @@ impl Build {
         let seconds = start.elapsed().as_secs_f64();
         self.summary.print(
             format!(
-                "Built {}: {} of {}, {metric}, {shape}, in {seconds:.1} s.",
+                "Built {}: {} of {}, {metric}, {shape}, in {seconds:.1} s.{}",
                 self.output.display(),
                 count(added, "vector"),
-                count(dim, "dimension")
+                count(dim, "dimension"),
+                describe(&columns)
             ),
             json!({
                 "vectors": added, "replaced": replaced, "dim": dim, "metric": metric, "m": m, "shards": self.shards,
-                "seconds": seconds, "reading_seconds": (opening + reading).as_secs_f64(),
+                "seconds": seconds, "reading_seconds": (opening + reading).as_secs_f64(), "columns": columns,
             }),
         )
     }
+}
+
+/// A second line for the summary, if the file has columns.
+fn describe(columns: &UsedColumns) -> String {
+    let Some(vector) = &columns.vector else { return String::new() };
+    let key = columns.key.as_ref().map_or("none, so the rows are numbered".to_owned(), |name| format!("{name:?}"));
+    let attributes: Vec<_> = columns.attributes.iter().map(|name| format!("{name:?}")).collect();
+    let attributes = if attributes.is_empty() { "none".to_owned() } else { attributes.join(", ") };
+    format!("\nVector: {vector:?}. Key: {key}. Attributes: {attributes}.")
 }
 
 #[derive(Args)]
@@ -98,9 +110,9 @@ pub(crate) struct Add {
 
 impl Add {
     pub(crate) fn run(self) -> Result<()> {
-        let reader = self.reading.open(&self.input)?;
         let index = open_index(&self.index)?;
-        check_dim(&index, &reader, &self.input)?;
+        let reader = self.reading.open_with_dim(&self.input, index.dim())?;
+        let columns = reader.columns().clone();
         let outcome = index.add_many(|add| ingest(&index, add, reader, &self.input, self.threads.count()));
         let Ingested { added, replaced, .. } = in_index(&self.index, outcome)?;
         let vectors = index.len();
@@ -108,8 +120,12 @@ impl Add {
 
         let path = self.index.display();
         self.summary.print(
-            format!("Added {} and replaced {replaced}; {path} holds {vectors}.", count(added, "vector")),
-            json!({ "added": added, "replaced": replaced, "vectors": vectors }),
+            format!(
+                "Added {} and replaced {replaced}; {path} holds {vectors}.{}",
+                count(added, "vector"),
+                describe(&columns)
+            ),
+            json!({ "added": added, "replaced": replaced, "vectors": vectors, "columns": columns }),
         )
     }
 }
@@ -119,7 +135,7 @@ pub(crate) struct Remove {
     /// The index file to change
     index: PathBuf,
     /// The keys to remove
-    #[arg(value_name = "KEY", required_unless_present_any = ["keys_from", "where"])]
+    #[arg(value_name = "KEY", required_unless_present_any = ["keys_from", "where"], allow_negative_numbers = true)]
     keys: Vec<String>,
     /// Remove the keys in this file, one on each line
     #[arg(long, value_name = "FILE")]

@@ -1,12 +1,12 @@
 //! Opening and locking index files.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
-use nearhop::internal::{IndexLock, MAGIC, MANIFEST, Searchable};
+use nearhop::internal::{IndexLock, MAGIC, MANIFEST, Searchable, replace_file};
 use nearhop::{Index, Open, ShardedIndex};
 use same_file::is_same_file;
 
@@ -18,7 +18,11 @@ pub(crate) fn in_file<T>(path: &Path, result: nearhop::Result<T>) -> Result<T> {
 }
 
 fn refuse_folder(path: &Path) -> Result<()> {
-    ensure!(!path.is_dir(), "{}: this is a folder, and only search, pairs and inspect take shards", path.display());
+    ensure!(
+        !path.is_dir(),
+        "{}: this is a folder, and only search, pairs, inspect and export to Parquet take shards",
+        path.display()
+    );
     Ok(())
 }
 
@@ -55,6 +59,16 @@ pub(crate) fn check_distinct(input: &Path, output: &Path) -> Result<()> {
     let same = output.is_file() && input.is_file() && is_same_file(input, output)?;
     ensure!(!same, "{}: this is the input too; choose another output", output.display());
     Ok(())
+}
+
+/// Replaces the file with what `fill` writes, unless that fails.
+pub(crate) fn write_file(path: &Path, fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    let mut failure = None;
+    let replaced = replace_file(path, |file| {
+        failure = fill(file).err();
+        failure.as_ref().map_or(Ok(()), |_| Err(io::ErrorKind::Other.into()))
+    });
+    failure.map_or_else(|| replaced.with_context(|| format!("{}: cannot write there", path.display())), Err)
 }
 
 /// Waits for any other writer.

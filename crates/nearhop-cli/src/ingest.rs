@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::internal::{Adder, Searchable};
+use nearhop::internal::Adder;
 use nearhop::{Add, Index, ShardBuilder};
 use nearhop_files::{Reader, Vectors};
 
@@ -26,13 +27,6 @@ pub(crate) struct Ingested {
     pub reading: Duration,
 }
 
-pub(crate) fn check_dim(index: &dyn Searchable, reader: &Reader, path: &Path) -> Result<()> {
-    let found = reader.dim();
-    let wanted = index.dim();
-    ensure!(found == wanted, "{}: the vectors have {found} dimensions, but the index has {wanted}", path.display());
-    Ok(())
-}
-
 pub(crate) fn ingest(
     index: &Index,
     add: Adder,
@@ -43,7 +37,7 @@ pub(crate) fn ingest(
     let kind = KeyKind::of(index);
     let before = index.len();
     let mut first_repeat = None;
-    let (rows, reading) = stream(reader, path, Some(index), |batch, bar| {
+    let (rows, reading) = stream(reader, path, Some(index), threads, |batch, bar| {
         kind.adapt(batch.keys.as_deref_mut().unwrap_or_default());
         // Replacing is what `add` is for, so there only a repeat within the batch is worth naming.
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, (before == 0).then_some(index)));
@@ -72,7 +66,7 @@ pub(crate) fn ingest_shards(
     threads: Option<usize>,
 ) -> Result<Ingested> {
     let mut first_repeat = None;
-    let (rows, reading) = stream(reader, path, None, |batch, _| {
+    let (rows, reading) = stream(reader, path, None, threads, |batch, _| {
         first_repeat = first_repeat.take().or_else(|| find_repeat(batch, None));
         match builder.add_with_attributes(&batch.values, batch.keys.as_deref(), batch.attributes.as_ref()) {
             unwritten @ Err(nearhop::Error::Io(_)) => in_file(folder, unwritten),
@@ -98,30 +92,49 @@ impl Ingested {
     }
 }
 
-/// Hands each batch to `take`. Returns the number of rows, and the time that reading them took.
+/// Hands each batch to `take` while the next is read. Returns the number of rows, and the time spent waiting for them.
 fn stream(
     mut reader: Reader,
     path: &Path,
     index: Option<&Index>,
+    threads: Option<usize>,
     mut take: impl FnMut(&mut Vectors, &ProgressBar) -> Result<()>,
 ) -> Result<(usize, Duration)> {
-    let bar = progress_bar(reader.expected_rows())?;
+    let expected_rows = reader.expected_rows();
+    let bar = progress_bar(expected_rows)?;
+    let next_rows = || index.map_or(0, batch_rows);
+    let start = Instant::now();
+    let mut busy = Duration::ZERO;
     let mut rows = 0;
-    let mut reading = Duration::ZERO;
-    loop {
-        let start = Instant::now();
-        let Some(mut batch) = reader.next_batch_of(index.map_or(0, batch_rows))? else {
-            return Ok((rows as usize, reading));
+    let mut next = reader.next_batch_of(next_rows())?;
+    while let Some(mut batch) = next {
+        bar.suspend(|| output::notes(path, &batch.notes));
+        rows += batch.len();
+        bar.set_length(expected_rows.max(rows as u64));
+        let wanted = next_rows();
+        let add = || {
+            let start = Instant::now();
+            take(&mut batch, &bar).map(|()| busy += start.elapsed())
         };
-        reading += start.elapsed();
-        if !batch.notes.is_empty() {
-            bar.suspend(|| output::notes(path, &batch.notes));
-        }
-        rows += batch.len() as u64;
-        bar.set_length(reader.expected_rows().max(rows));
-        take(&mut batch, &bar)?;
-        bar.set_position(rows);
+        next = side_by_side(threads, add, || reader.next_batch_of(wanted))??;
+        bar.set_position(rows as u64);
     }
+    Ok((rows, start.elapsed() - busy))
+}
+
+/// Runs `aside` on a thread of its own, unless only one is allowed.
+fn side_by_side<T: Send>(
+    threads: Option<usize>,
+    main: impl FnOnce() -> Result<()>,
+    aside: impl FnOnce() -> T + Send,
+) -> Result<T> {
+    if threads == Some(1) {
+        return main().map(|()| aside());
+    }
+    thread::scope(|scope| {
+        let aside = thread::Builder::new().spawn_scoped(scope, aside).context("cannot start a thread")?;
+        main().map(|()| aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 /// An index lays out each batch by region, so larger ones build and search faster. They grow with the index, to an

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nearhop::Key;
 use nearhop::internal::Searchable;
+use nearhop::{Key, KeyType};
 use nearhop_files::{parse_key, read_lines};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,9 +17,9 @@ pub(crate) enum KeyKind {
 
 impl KeyKind {
     pub(crate) fn of(index: &dyn Searchable) -> Self {
-        match index.has_text_keys() {
-            Some(false) => Self::Integer,
-            Some(true) => Self::Text,
+        match index.key_type() {
+            Some(KeyType::Unsigned | KeyType::Signed) => Self::Integer,
+            Some(KeyType::Text) => Self::Text,
             None => Self::Undecided,
         }
     }
@@ -44,7 +44,7 @@ impl KeyKind {
 
     /// A file whose keys all happen to be numerals can still be added to an index of text keys.
     pub(crate) fn adapt(self, keys: &mut [Key]) {
-        for key in keys.iter_mut().filter(|key| self == Self::Text && key.as_int().is_some()) {
+        for key in keys.iter_mut().filter(|key| self == Self::Text && key.as_text().is_none()) {
             *key = key.to_string().into();
         }
     }

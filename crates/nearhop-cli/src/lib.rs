@@ -43,7 +43,7 @@ enum Command {
     Remove(change::Remove),
     /// Combine indexes into one
     Merge(change::Merge),
-    /// Write an index as a file that hnswlib loads
+    /// Write an index as Parquet, or as a file that hnswlib loads
     Export(export::Export),
     #[command(flatten)]
     Lab(lab::Command),

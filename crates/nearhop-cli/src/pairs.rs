@@ -12,7 +12,7 @@ use crate::args::{EffortArgs, InputArgs, SettingsArgs, Threads, Where};
 use crate::files::{check_distinct, in_file, is_index, load_searchable};
 use crate::ingest::ingest;
 use crate::output::{self, count};
-use crate::results::{PART_KEYS, ResultArgs, Results, key_cell, key_column};
+use crate::results::{PART_KEYS, ResultArgs, Results, key_column};
 
 #[derive(Args)]
 pub(crate) struct FindPairs {
@@ -75,10 +75,10 @@ impl FindPairs {
     }
 
     fn report_pairs(&self, index: &dyn Searchable, pairs: &Pairs, results: Results) -> Result<()> {
-        let is_text = index.has_text_keys() == Some(true);
+        let key_type = index.key_type();
         let mut columns = vec![
-            key_column("first", is_text),
-            key_column("second", is_text),
+            key_column("first", key_type),
+            key_column("second", key_type),
             ("distance".to_owned(), ColumnType::Float32),
         ];
         columns.extend(self.results.shown_columns(index, "first.")?);
@@ -89,7 +89,8 @@ impl FindPairs {
             let of_first = self.results.attributes(index, &pairs.first[part.clone()])?;
             let of_second = self.results.attributes(index, &pairs.second[part.clone()])?;
             let row = |at: usize| {
-                let own = [key_cell(&pairs.first[at]), key_cell(&pairs.second[at]), Value::from(pairs.distances[at])];
+                let own =
+                    [Value::from(&pairs.first[at]), Value::from(&pairs.second[at]), Value::from(pairs.distances[at])];
                 let shown = [&of_first, &of_second].map(|attributes| self.results.cells(&attributes[at - start]));
                 own.into_iter().chain(shown.into_iter().flatten()).collect()
             };
@@ -100,9 +101,9 @@ impl FindPairs {
     }
 
     fn report_groups(&self, index: &dyn Searchable, groups: &[Vec<Key>], results: Results) -> Result<()> {
-        let is_text = index.has_text_keys() == Some(true);
+        let key_type = index.key_type();
         let mut columns =
-            vec![key_column("group", is_text), key_column("key", is_text), ("keep".to_owned(), ColumnType::Boolean)];
+            vec![key_column("group", key_type), key_column("key", key_type), ("keep".to_owned(), ColumnType::Boolean)];
         columns.extend(self.results.shown_columns(index, "")?);
         let mut rows = results.with_columns(columns)?;
         let members: Vec<_> = groups.iter().flat_map(|keys| keys.iter().map(|key| (&keys[0], key))).collect();
@@ -110,7 +111,7 @@ impl FindPairs {
             let keys: Vec<Key> = members.iter().map(|&(_, key)| key.clone()).collect();
             let attributes = self.results.attributes(index, &keys)?;
             let part = members.iter().zip(&attributes).map(|(&(group, key), attributes)| {
-                let own = [key_cell(group), key_cell(key), (group == key).into()];
+                let own = [Value::from(group), Value::from(key), (group == key).into()];
                 own.into_iter().chain(self.results.cells(attributes)).collect()
             });
             rows.write(part.collect())?;

@@ -1,14 +1,16 @@
 //! Rows of results, printed or written to a file.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use comfy_table::{CellAlignment, Table, presets};
-use nearhop::internal::{Searchable, replace_file};
-use nearhop::{Attributes, Key, Value};
+use nearhop::internal::Searchable;
+use nearhop::{Attributes, Key, KeyType, Value};
 use nearhop_files::{ColumnType, ParquetWriter};
+
+use crate::files::write_file;
 
 /// The keys whose attributes are read at a time.
 pub(crate) const PART_KEYS: usize = 4096;
@@ -83,25 +85,12 @@ impl ResultArgs {
     pub(crate) fn write(&self, fill: impl FnOnce(Results) -> Result<()>) -> Result<()> {
         let format = self.format()?;
         let Some(path) = &self.output else { return fill(Results::new(format, &mut io::stdout())) };
-        let mut failure = None;
-        let replaced = replace_file(path, |file| {
-            failure = fill(Results::new(format, file)).err();
-            failure.as_ref().map_or(Ok(()), |_| Err(io::ErrorKind::Other.into()))
-        });
-        failure.map_or_else(|| replaced.with_context(|| cannot_write(path)), Err)
+        write_file(path, |file| fill(Results::new(format, file)))
     }
 }
 
-fn cannot_write(path: &Path) -> String {
-    format!("{}: cannot write there", path.display())
-}
-
-pub(crate) fn key_column(name: &str, is_text: bool) -> Column {
-    (name.to_owned(), if is_text { ColumnType::Text } else { ColumnType::Unsigned })
-}
-
-pub(crate) fn key_cell(key: &Key) -> Value {
-    key.as_int().map_or_else(|| key.to_string().into(), Value::from)
+pub(crate) fn key_column(name: &str, key_type: Option<KeyType>) -> Column {
+    (name.to_owned(), ColumnType::of_keys(key_type))
 }
 
 /// Results whose columns are still to be named.

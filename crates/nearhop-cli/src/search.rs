@@ -6,16 +6,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use nearhop::internal::Searchable;
-use nearhop::{Attributes, Effort, Filter, Key, KeySet, Neighbours, Value};
+use nearhop::{Attributes, Effort, Filter, Key, KeySet, KeyType, Neighbours, Value};
 use nearhop_files::{ColumnType, Vectors};
 use serde::Serialize;
 
 use crate::args::{EffortArgs, InputArgs, Threads, Where};
 use crate::files::{check_distinct, in_file, load_searchable};
-use crate::ingest::check_dim;
 use crate::keys::KeyKind;
 use crate::output;
-use crate::results::{Format, ResultArgs, Results, key_cell, key_column};
+use crate::results::{Format, ResultArgs, Results, key_column};
 
 /// Queries are searched and printed in chunks with at most this many results, and as many query values.
 const CHUNK: usize = 1 << 18;
@@ -78,8 +77,7 @@ impl Search {
         }
         let condition = self.only.condition()?;
         let index = &*load_searchable(&self.index, self.mmap)?;
-        let mut reader = self.reading.open_queries(&self.queries)?;
-        check_dim(index, &reader, &self.queries)?;
+        let mut reader = self.reading.open_queries(&self.queries, index.dim())?;
         let listed = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| KeyKind::of(index).read(path).map(KeySet::from_iter)).transpose()
         };
@@ -148,9 +146,9 @@ impl Search {
             return Ok(());
         }
         let own = [
-            key_column("query", answers.first().is_some_and(|answer| answer.query.as_text().is_some())),
+            key_column("query", Some(query_type(&answers))),
             ("rank".to_owned(), ColumnType::Natural),
-            key_column("key", index.has_text_keys() == Some(true)),
+            key_column("key", index.key_type()),
             ("distance".to_owned(), ColumnType::Float32),
         ];
         let mut rows = results.with_columns(own.into_iter().chain(shown).collect())?;
@@ -165,12 +163,24 @@ impl Search {
     fn rows(&self, answer: &Answer) -> impl Iterator<Item = Vec<Value>> {
         (0..answer.keys.len()).map(|at| {
             let own = [
-                key_cell(&answer.query),
+                Value::from(&answer.query),
                 (at as u64 + 1).into(),
-                key_cell(&answer.keys[at]),
+                Value::from(&answer.keys[at]),
                 Value::from(answer.distances[at]),
             ];
             own.into_iter().chain(answer.attributes.iter().flat_map(|all| self.results.cells(&all[at]))).collect()
         })
+    }
+}
+
+/// The type for the keys of these first queries and of those still to come.
+fn query_type(answers: &[Answer]) -> KeyType {
+    let any = |fits: fn(&Key) -> bool| answers.iter().any(|answer| fits(&answer.query));
+    if any(|key| key.as_text().is_some()) {
+        KeyType::Text
+    } else if any(|key| key.as_int().is_none()) {
+        KeyType::Signed
+    } else {
+        KeyType::Unsigned
     }
 }

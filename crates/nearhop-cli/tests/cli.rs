@@ -140,7 +140,9 @@ fn keys_stay_text_in_a_spreadsheet_and_on_a_terminal() {
 fn add_replaces_keys_and_numbers_rows_without() {
     let shell = Shell::new();
     shell.write("b.csv", "id,x,y\n3,9,9\n10,8,8\n");
-    assert_eq!(shell.json("add a.idx b.csv --json"), [json!({"added": 1, "replaced": 1, "vectors": 4})]);
+    let columns = json!({"vector": "x:y", "key": "id", "attributes": []});
+    let summary = json!({"added": 1, "replaced": 1, "vectors": 4, "columns": columns});
+    assert_eq!(shell.json("add a.idx b.csv --json"), [summary]);
     shell.run("add a.idx q.txt");
     assert_eq!(shell.load("a.idx").get(&[Key::Int(3), Key::Int(12)]).unwrap(), [9.0, 9.0, 5.0, 0.0]);
 }

@@ -178,7 +178,7 @@ fn plan_sets_memory_beside_the_textbook_and_labels_estimates() {
 fn bad_input_is_refused_with_its_cause() {
     let folder = Folder::new();
     folder.run("generate uniform --n 50 --dim 4 -o data.npy");
-    folder.write("zero.csv", "1.5,2\n0,0\n3,1\n");
+    folder.write("zero.csv", "1.5,2.5\n0,0\n3,1\n");
     folder.write("one.csv", "1.5,2\n");
     let before = folder.read("data.npy");
     for (line, cause) in [

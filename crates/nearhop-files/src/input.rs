@@ -2,6 +2,7 @@
 
 use nearhop::Metric;
 use nearhop::limits::MAX_DIM;
+use serde::Serialize;
 
 use crate::error::refuse;
 use crate::{Error, Result, Vectors};
@@ -19,11 +20,22 @@ pub(crate) enum FileMetric {
     Unknown(String),
 }
 
+/// Where a file's rows are taken from, in a format that has names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct UsedColumns {
+    /// One name, or for a column per dimension `first:last`.
+    pub vector: Option<String>,
+    pub key: Option<String>,
+    /// In JSON, those that the first rows have.
+    pub attributes: Vec<String>,
+}
+
 /// A file whose layout is known and whose rows are still to be read.
 pub(crate) struct Input {
     pub dim: usize,
     pub expected_rows: u64,
     pub metric: FileMetric,
+    pub columns: UsedColumns,
     pub notes: Vec<String>,
     pub source: Box<dyn Source>,
 }
@@ -31,7 +43,14 @@ pub(crate) struct Input {
 impl Input {
     pub fn new(dim: u64, expected_rows: u64, source: impl Source + 'static) -> Result<Self> {
         let dim = check_dim(dim)?;
-        Ok(Self { dim, expected_rows, metric: FileMetric::Unstated, notes: Vec::new(), source: Box::new(source) })
+        Ok(Self {
+            dim,
+            expected_rows,
+            metric: FileMetric::Unstated,
+            columns: UsedColumns::default(),
+            notes: Vec::new(),
+            source: Box::new(source),
+        })
     }
 }
 
@@ -52,4 +71,8 @@ pub(crate) fn check_length(length: usize, dim: usize) -> Result<()> {
 
 pub(crate) fn no_vectors() -> Error {
     Error::new("there are no vectors in it")
+}
+
+pub(crate) fn sparse() -> Error {
+    Error::new("the vector is sparse, and an index takes dense ones; in Spark, convert them with vector_to_array")
 }

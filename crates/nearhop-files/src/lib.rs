@@ -18,6 +18,7 @@
 mod arrow;
 mod benchmark;
 mod binary;
+mod cell;
 mod columns;
 mod error;
 mod format;
@@ -25,14 +26,18 @@ pub mod hnswlib;
 mod input;
 mod options;
 mod reader;
+mod stream;
 mod text;
 mod vectors;
 
-pub use arrow::{ColumnType, ParquetWriter};
+pub use arrow::{ColumnType, ParquetWriter, export_parquet};
 pub use benchmark::{Benchmark, read_benchmark};
 pub use binary::hdf5::Truth;
 pub use binary::npy::NpyWriter;
+pub use columns::names::key_column;
 pub use error::{Error, Place, Result};
+pub use format::{OutputFormat, output_format};
+pub use input::UsedColumns;
 pub use options::{AttributeColumns, Options};
 pub use reader::{Reader, read};
 pub use text::{parse_key, read_lines};

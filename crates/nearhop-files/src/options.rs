@@ -13,6 +13,8 @@ pub struct Options {
     pub header: Option<bool>,
     /// Reads a benchmark file's queries (`test`) in place of its vectors (`train`).
     pub queries: bool,
+    /// The dimension that the vectors should have, which settles whether a column of integers is part of them.
+    pub dim: Option<usize>,
 }
 
 /// Which columns become attributes.

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use nearhop::Metric;
 
-use crate::input::{FileMetric, Input, no_vectors};
-use crate::{AttributeColumns, Error, Options, Result, Vectors, format};
+use crate::input::{FileMetric, Input, UsedColumns, no_vectors};
+use crate::{AttributeColumns, Error, Options, Result, Vectors, format, stream};
 
 /// Values per batch. An index fits its codes on the first batch, so larger is more accurate and takes more memory.
 const BATCH_VALUES: usize = 12 << 20;
@@ -24,12 +24,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Opens a file in any supported format, or a folder of Parquet parts.
+    /// Opens a file in any supported format, or a folder of Parquet or Arrow parts. `-` is standard input.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
-        let input = format::open(path, options).map_err(|error| error.in_file(path))?;
+        let name = stream::name(path);
+        let input = format::open(path, options).map_err(|error| error.in_file(name))?;
         let has_attributes = options.attributes != AttributeColumns::None;
-        Ok(Self { path: path.to_owned(), input, no_keys: options.no_keys, has_attributes, rows_read: 0 })
+        Ok(Self { path: name.to_owned(), input, no_keys: options.no_keys, has_attributes, rows_read: 0 })
+    }
+
+    /// Which columns became the vector, the key and the attributes.
+    pub fn columns(&self) -> &UsedColumns {
+        &self.input.columns
     }
 
     pub fn dim(&self) -> usize {

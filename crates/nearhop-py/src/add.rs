@@ -55,9 +55,9 @@ pub fn add<'py>(
             Err(Error::Interrupted { added } | Error::OutOfMemory { added }) => Some(added),
             Err(_) => None,
         };
-        result
+        result.map(|keys| (keys, index.key_type()))
     });
-    let result = result.and_then(|keys| key_list(py, &keys));
+    let result = result.and_then(|(keys, key_type)| key_list(py, &keys, key_type));
     if let (Err(raised), Some(added)) = (&result, added) {
         raised
             .add_note(py, format!("The index is valid, and holds {added} of {rows} rows of this call: see keys()."))?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nearhop::internal::{Answer, BuiltShard, Found, Visit};
 use nearhop::stats::Work;
-use nearhop::{Error, Search};
+use nearhop::{Error, KeyType, Search, Value};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -19,6 +19,7 @@ use crate::interrupt::detached;
 use crate::keys::{key_list, read_keys};
 use crate::results::{KeysAndDistances, as_dict};
 use crate::shards::settings;
+use crate::values::python_value;
 use crate::vectors::Vectors;
 
 /// Pieces are arrays of bytes, which Ray hands over without a copy.
@@ -179,8 +180,12 @@ impl Manifest {
     }
 
     #[getter]
-    fn has_text_keys(&self) -> Option<bool> {
-        self.0.has_text_keys()
+    fn key_dtype(&self) -> &'static str {
+        match self.0.key_type().unwrap_or_default() {
+            KeyType::Unsigned => "uint64",
+            KeyType::Signed => "int64",
+            KeyType::Text => "object",
+        }
     }
 
     fn observed_recall<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -222,7 +227,8 @@ impl Manifest {
             let options = Search { effort, filter, group_by, ..Search::default() };
             self.0.scatter(values, k, &options, |visits| set_aside(call(ask, visits), &mut raised))
         });
-        queries.shape.keys_and_distances(ask.py(), found.map_err(|error| raised.unwrap_or_else(|| exception(error)))?)
+        let found = found.map_err(|error| raised.unwrap_or_else(|| exception(error)))?;
+        queries.shape.keys_and_distances(ask.py(), (found, self.0.key_type()))
     }
 }
 
@@ -274,7 +280,7 @@ pub fn answer_visit<'py>(
     let (distances, keys): (Vec<f32>, Vec<_>) = found.iter().flat_map(|found| found.row.iter().cloned()).unzip();
     let columns: Columns<_, _, _> = (
         PyArray1::from_iter(py, found.iter().map(|found| found.row.len())),
-        key_list(py, &keys)?,
+        key_list(py, &keys, shard.core.key_type())?,
         distances.into_pyarray(py),
         PyArray1::from_iter(py, found.iter().map(|found| found.exact)),
         PyArray1::from_iter(py, found.iter().flat_map(|found| found.placement)),
@@ -285,13 +291,27 @@ pub fn answer_visit<'py>(
     columns.into_pyobject(py)
 }
 
+/// The name of the column that holds the keys, by the command line's rule.
+#[pyfunction]
+pub fn default_key_column(mut names: Vec<String>) -> PyResult<Option<String>> {
+    let found = nearhop_files::key_column(&names)
+        .map_err(|error| PyValueError::new_err(error.to_string().replace("--key-column", "key_column=")))?;
+    Ok(found.map(|at| names.swap_remove(at)))
+}
+
+/// Keys in any form, as a list of strings and integers.
+#[pyfunction]
+pub fn plain_keys<'py>(keys: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    python_value(keys.py(), &Value::List(read_keys(keys)?.0.iter().map(Value::from).collect()))
+}
+
 /// One shard's keys that meet a condition, which the manifest has checked.
 #[pyfunction]
 pub fn shard_keys<'py>(py: Python<'py>, shard: &Index, r#where: Argument) -> PyResult<Bound<'py, PyAny>> {
     let keys = Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| {
         Answer::keys(&shard.core, options.filter.unwrap_or(nearhop::Filter::All(&[])))
     });
-    key_list(py, &keys?)
+    key_list(py, &keys?, shard.core.key_type())
 }
 
 /// The attributes of keys that one shard holds, under names that the manifest has checked.

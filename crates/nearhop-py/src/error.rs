@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use nearhop::{Error, Key};
+use nearhop::{Error, Value};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyKeyError, PyKeyboardInterrupt, PyMemoryError, PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -13,8 +13,10 @@ create_exception!(nearhop, CorruptIndexError, PyValueError, "An index is damaged
 pub fn exception(error: Error) -> PyErr {
     match error {
         Error::KeyKind(_) => PyTypeError::new_err(error.to_string()),
-        Error::MissingKey(Key::Int(key)) => PyKeyError::new_err(key),
-        Error::MissingKey(Key::Text(key)) => PyKeyError::new_err(key.to_string()),
+        Error::MissingKey(key) => match Value::from(&key) {
+            Value::Int(number) => PyKeyError::new_err(number),
+            text => PyKeyError::new_err(text.to_string()),
+        },
         Error::Corrupt(_) => CorruptIndexError::new_err(error.to_string()),
         Error::Io(error) => match errno(&error) {
             Some(errno) => PyOSError::new_err((errno, error.to_string())),

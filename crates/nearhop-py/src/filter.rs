@@ -10,7 +10,7 @@ use pyo3::types::{PyString, PyTuple};
 
 use crate::error::{exception, require_memory};
 use crate::interrupt::detached;
-use crate::keys::{key_list, one_key, read_keys};
+use crate::keys::{one_key, read_keys};
 use crate::values::{python_value, read_value};
 
 /// What one of the arguments `allow`, `deny` and `where` asks of one query. With neither part, it asks nothing.
@@ -136,8 +136,8 @@ impl Filter {
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let list = |keys: &KeySet| {
-            require_memory(keys.len() * size_of::<Key>())?;
-            key_list(py, &keys.iter().cloned().collect::<Vec<_>>())
+            require_memory(keys.len() * size_of::<Value>())?;
+            python_value(py, &Value::List(keys.iter().map(Value::from).collect()))
         };
         let source = self.source.as_ref().map(|source| python_value(py, source)).transpose()?;
         PyTuple::new(py, [self.kept.keys.as_deref().map(list).transpose()?, source])

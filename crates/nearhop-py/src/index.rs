@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use nearhop::internal::saved_settings;
 use nearhop::{Metric, Open, Search, Settings};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 
@@ -17,6 +17,7 @@ use crate::attributes::read_attributes;
 use crate::context::detach;
 use crate::eligible::{Argument, Eligible};
 use crate::error::{exception, file_exception};
+use crate::file_object;
 use crate::filter::Filter;
 use crate::interrupt::{check_signals, detached, watched};
 use crate::keys::read_keys;
@@ -134,16 +135,28 @@ impl Index {
         self.close(py)
     }
 
-    /// Read a copy of a saved index. With `mmap`, the vectors and long attributes stay on disk until they are read.
+    /// Read a copy of a saved index, from a path or a binary file object. With `mmap`, the vectors and long attributes
+    /// stay on disk until they are read.
     #[staticmethod]
     #[pyo3(signature = (path, *, mmap=false))]
-    fn load(py: Python<'_>, path: PathBuf, mmap: bool) -> PyResult<Py<Self>> {
+    fn load(py: Python<'_>, path: &Bound<'_, PyAny>, mmap: bool) -> PyResult<Py<Self>> {
+        if file_object::is_one(path, "read")? {
+            if mmap {
+                return Err(PyValueError::new_err("mmap needs a path, and not a file object"));
+            }
+            return index_from_bytes(py, &file_object::read(path)?);
+        }
+        let path: PathBuf = path.extract()?;
         let loaded = py.detach(|| if mmap { nearhop::Index::load_mapped(&path) } else { nearhop::Index::load(&path) });
         Py::new(py, Self::wrap(loaded.map_err(|error| file_exception(&path, error))?))
     }
 
-    /// Write the index to one file. If that fails, the old file is left whole.
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    /// Write the index to a path or a binary file object. If that fails, the old file at a path is left whole.
+    fn save(&self, py: Python<'_>, path: &Bound<'_, PyAny>) -> PyResult<()> {
+        if file_object::is_one(path, "write")? {
+            return file_object::write(path, |out| self.core.write_to(out));
+        }
+        let path: PathBuf = path.extract()?;
         detach(py, || self.core.save_with(&path, &mut || check_signals(&path)))?
             .map_err(|error| file_exception(&path, error))
     }
@@ -201,8 +214,7 @@ impl Index {
     /// and hold only such keys.
     #[pyo3(signature = (k, *, r#where=None, ef=None, recall=None, exact=false, threads=None))]
     fn knn_graph<'py>(
-        &self,
-        py: Python<'py>,
+        this: &Bound<'py, Self>,
         k: Count,
         r#where: Argument,
         ef: Option<Count>,
@@ -212,11 +224,13 @@ impl Index {
     ) -> PyResult<KeysAndDistances<'py>> {
         let k = k.get("k")?;
         let options = search_options(ef, recall, exact, threads)?;
-        let found = Eligible::shared([None, None, r#where])?.search(py, options, |options| match options.filter {
-            Some(filter) => self.core.knn_graph_where(filter, k, &Search { filter: None, ..*options }),
-            None => self.core.knn_graph(k, options),
+        let (py, index) = (this.py(), &this.get().core);
+        let eligible = Eligible::shared([None, None, r#where])?;
+        let found = this.as_super().get().find(py, &eligible, options, |options| match options.filter {
+            Some(filter) => index.knn_graph_where(filter, k, &Search { filter: None, ..*options }),
+            None => index.knn_graph(k, options),
         })?;
-        Shape::Rows(found.lengths.len()).keys_and_distances(py, found)
+        Shape::Rows(found.0.lengths.len()).keys_and_distances(py, found)
     }
 
     /// Calibrate on real queries, which gives every later process's audit a head start.
@@ -298,8 +312,9 @@ impl Index {
         let queries = Vectors::new(queries, self.core.dim())?;
         let options = search_options(ef, None, exact, threads)?;
         let values = queries.values()?;
-        let found = Eligible::shared([None; 3])?
-            .search(py, options, |options| self.core.search_isolated(values, k, options))?;
+        let found = Eligible::shared([None; 3])?.search(py, options, |options| {
+            Ok((self.core.search_isolated(values, k, options)?, self.core.key_type()))
+        })?;
         queries.shape.keys_and_distances(py, found)
     }
 

@@ -1,31 +1,39 @@
 //! Keys from Python and back. No key is ever wrapped, rounded or turned into another kind.
 
-use nearhop::Key;
 use nearhop::internal::{require_text_key, reserve};
-use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use nearhop::{Key, KeyType};
+use numpy::{Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyByteArray, PyBytes, PyList, PyString, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyList, PyString, PyTuple, PyType};
 
 use crate::error::{exception, require_memory};
 use crate::shape::Shape;
 use crate::values::python_text;
 
 pub fn one_key(object: &Bound<'_, PyAny>, row: usize) -> PyResult<Key> {
+    static UUID: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     if let Ok(text) = object.cast::<PyString>() {
         let text = text.to_str().map_err(|_| PyValueError::new_err(format!("row {row}: the key is not valid Unicode")));
         let text = text?;
         return require_text_key(text.len()).map(|()| Key::from(text)).map_err(exception);
     }
-    let is_number = match object.extract::<u64>() {
-        // A mask of booleans would otherwise pass for the keys 0 and 1.
-        Ok(_) if object.is_instance_of::<PyBool>() => false,
-        Ok(key) => return Ok(Key::Int(key)),
-        Err(_) => object.is_instance(&object.py().import("numbers")?.getattr("Real")?)?,
-    };
-    let rule = format!("row {row}: a key is a string or an integer from 0 to 2**64 - 1");
-    Err(if is_number {
+    // A mask of booleans would otherwise pass for the keys 0 and 1.
+    let is_mask = object.is_instance_of::<PyBool>();
+    if !is_mask && let Ok(key) = object.extract().map(Key::signed).or_else(|_| object.extract().map(Key::Int)) {
+        return Ok(key);
+    }
+    let py = object.py();
+    if object.is_instance(UUID.import(py, "uuid", "UUID")?)? {
+        return one_key(object.str()?.as_any(), row);
+    }
+    if let Some(from_arrow) = object.getattr_opt(intern!(py, "as_py"))? {
+        return one_key(&from_arrow.call0()?, row);
+    }
+    let rule = format!("row {row}: a key is a string, a UUID or an integer from -2**63 to 2**64 - 1");
+    Err(if !is_mask && object.is_instance(&py.import("numbers")?.getattr("Real")?)? {
         PyValueError::new_err(format!("{rule}, not {}", object.repr()?))
     } else {
         PyTypeError::new_err(format!("{rule}, not a value of type {}", object.get_type().name()?))
@@ -63,11 +71,7 @@ pub fn read_keys(object: &Bound<'_, PyAny>) -> PyResult<(Vec<Key>, Shape)> {
     let keys = match integer_array(object).transpose()? {
         Some(keys) => keys,
         None => {
-            // NumPy, pandas, Arrow and torch all have `tolist`, which gives plain Python values.
-            let items = match object.getattr_opt(intern!(object.py(), "tolist"))? {
-                Some(to_list) => to_list.call0()?,
-                None => object.clone(),
-            };
+            let items = plain_values(object)?;
             let mut keys = Vec::new();
             for (row, item) in items.try_iter()?.enumerate() {
                 reserve(&mut keys, 1).map_err(exception)?;
@@ -80,33 +84,50 @@ pub fn read_keys(object: &Bound<'_, PyAny>) -> PyResult<(Vec<Key>, Shape)> {
     Ok((keys, shape))
 }
 
-/// The quick way through an array of valid 64-bit keys.
-fn integer_array(object: &Bound<'_, PyAny>) -> Option<PyResult<Vec<Key>>> {
-    fn keys(numbers: impl ExactSizeIterator<Item = u64>) -> PyResult<Vec<Key>> {
-        require_memory(numbers.len() * size_of::<Key>()).map(|()| numbers.map(Key::Int).collect())
+/// The columns of NumPy, pandas, torch, Arrow and polars each have one of these methods.
+fn plain_values<'py>(column: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let py = column.py();
+    for name in [intern!(py, "tolist"), intern!(py, "to_pylist"), intern!(py, "to_list")] {
+        if let Some(method) = column.getattr_opt(name)? {
+            return method.call0();
+        }
     }
-    if let Ok(array) = object.cast_exact::<PyArray1<u64>>() {
-        return Some(keys(array.try_readonly().ok()?.as_slice().ok()?.iter().copied()));
-    }
-    let array = object.cast_exact::<PyArray1<i64>>().ok()?.try_readonly().ok()?;
-    let numbers = array.as_slice().ok()?;
-    numbers.iter().all(|&key| key >= 0).then(|| keys(numbers.iter().map(|&key| key as u64)))
+    Ok(column.clone())
 }
 
-/// An array of uint64, or of `str` objects.
-pub fn key_array<'py>(py: Python<'py>, keys: &[Key], shape: Shape, width: usize) -> PyResult<Bound<'py, PyAny>> {
+/// The quick way through an array of 64-bit keys.
+fn integer_array(object: &Bound<'_, PyAny>) -> Option<PyResult<Vec<Key>>> {
+    fn keys<T: Element + Copy>(object: &Bound<'_, PyAny>, key: fn(T) -> Key) -> Option<PyResult<Vec<Key>>> {
+        let array = object.cast_exact::<PyArray1<T>>().ok()?.try_readonly().ok()?;
+        let numbers = array.as_slice().ok()?;
+        Some(require_memory(numbers.len() * size_of::<Key>()).map(|()| numbers.iter().copied().map(key).collect()))
+    }
+    keys(object, Key::Int).or_else(|| keys(object, Key::signed))
+}
+
+/// An array of uint64, of int64, or of `str` objects, by the `key_type` of the index that the keys are from.
+pub fn key_array<'py>(
+    py: Python<'py>,
+    keys: &[Key],
+    key_type: Option<KeyType>,
+    shape: Shape,
+    width: usize,
+) -> PyResult<Bound<'py, PyAny>> {
     require_memory(keys.len() * size_of::<u64>())?;
-    if keys.first().and_then(Key::as_text).is_none() {
-        return shape.array(py, keys.iter().map(|key| key.as_int().unwrap_or_default()).collect(), width);
+    match key_type.unwrap_or_default() {
+        KeyType::Unsigned => shape.array(py, keys.iter().map(|key| key.as_int().unwrap_or_default()).collect(), width),
+        KeyType::Signed => shape.array(py, keys.iter().map(|key| key.as_signed().unwrap_or_default()).collect(), width),
+        KeyType::Text => {
+            let mut strings = Vec::with_capacity(keys.len());
+            for key in keys {
+                strings.push(python_text(py, key.as_text().unwrap_or_default())?.unbind());
+            }
+            shape.array(py, strings, width)
+        }
     }
-    let mut strings = Vec::with_capacity(keys.len());
-    for key in keys {
-        strings.push(python_text(py, key.as_text().unwrap_or_default())?.unbind());
-    }
-    shape.array(py, strings, width)
 }
 
 /// A 1-D array of keys.
-pub fn key_list<'py>(py: Python<'py>, keys: &[Key]) -> PyResult<Bound<'py, PyAny>> {
-    key_array(py, keys, Shape::One, keys.len())
+pub fn key_list<'py>(py: Python<'py>, keys: &[Key], key_type: Option<KeyType>) -> PyResult<Bound<'py, PyAny>> {
+    key_array(py, keys, key_type, Shape::One, keys.len())
 }

@@ -9,6 +9,7 @@ mod cluster;
 mod context;
 mod eligible;
 mod error;
+mod file_object;
 mod filter;
 mod hnswlib;
 mod index;
@@ -33,7 +34,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        cluster::{Manifest, ShardDraft, ShardPlan, answer_visit, shard_attributes, shard_keys},
+        cluster::{
+            Manifest, ShardDraft, ShardPlan, answer_visit, default_key_column, plain_keys, shard_attributes, shard_keys,
+        },
         eligible::is_one_per_query,
         error::CorruptIndexError,
         filter::Filter,
@@ -50,6 +53,12 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+
+    /// The threads that a call uses by default, within any quota or affinity of the process.
+    #[pyfunction]
+    fn available_cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
     }
 
     /// Runs the `nearhop` command, whose own name is `args[0]`, and returns its exit status.

@@ -15,7 +15,7 @@ use crate::eligible::{Argument, Eligible};
 use crate::filter::Filter;
 use crate::interrupt::detached;
 use crate::keys::{key_list, one_key, read_keys};
-use crate::results::{KeysAndDistances, as_dict};
+use crate::results::{KeysAndDistances, Typed, as_dict};
 use crate::vectors::Vectors;
 
 /// Keyed vectors that can be searched: an `Index` or a `ShardedIndex`.
@@ -30,6 +30,17 @@ impl Searchable {
     /// Reports what a read with no error of its own would pass over.
     fn refresh(&self) -> nearhop::Result<()> {
         self.opened.as_deref().map_or(Ok(()), nearhop::Index::refresh)
+    }
+
+    /// Runs a search whose result has keys in it.
+    pub fn find<T: Send>(
+        &self,
+        py: Python<'_>,
+        eligible: &Eligible,
+        options: Search,
+        search: impl FnOnce(&Search) -> nearhop::Result<T> + Send,
+    ) -> PyResult<Typed<T>> {
+        eligible.search(py, options, |options| Ok((search(options)?, self.core.key_type())))
     }
 
     /// For such a read that is short. It keeps the GIL unless it may have to wait for a change.
@@ -62,15 +73,15 @@ impl Searchable {
     /// Every key, or those that meet a condition, in ascending order.
     #[pyo3(signature = (r#where=None))]
     fn keys<'py>(&self, py: Python<'py>, r#where: Argument) -> PyResult<Bound<'py, PyAny>> {
-        let keys =
-            Eligible::shared([None, None, r#where])?.search(py, Search::default(), |options| match options.filter {
-                Some(filter) => self.core.keys_where(filter),
-                None => {
-                    self.refresh()?;
-                    require_memory(2 * self.core.len() * size_of::<Key>()).map(|()| self.core.keys())
-                }
-            });
-        key_list(py, &keys?)
+        let eligible = Eligible::shared([None, None, r#where])?;
+        let (keys, key_type) = self.find(py, &eligible, Search::default(), |options| match options.filter {
+            Some(filter) => self.core.keys_where(filter),
+            None => {
+                self.refresh()?;
+                require_memory(2 * self.core.len() * size_of::<Key>()).map(|()| self.core.keys())
+            }
+        })?;
+        key_list(py, &keys, key_type)
     }
 
     /// How many keys there are, or how many meet a condition.
@@ -120,7 +131,7 @@ impl Searchable {
         let queries = Vectors::new(queries, self.core.dim())?;
         let eligible = Eligible::new([allow, deny, r#where], queries.shape.rows())?;
         let values = queries.values()?;
-        let found = eligible.search(py, options, |options| self.core.search_with(values, k, options))?;
+        let found = self.find(py, &eligible, options, |options| self.core.search_with(values, k, options))?;
         queries.shape.keys_and_distances(py, found)
     }
 
@@ -149,7 +160,7 @@ impl Searchable {
         let k = k.get("k")?;
         let (keys, shape) = read_keys(keys)?;
         let eligible = Eligible::new([allow, deny, r#where], keys.len())?;
-        shape.keys_and_distances(py, eligible.search(py, options, |options| self.core.similar(&keys, k, options))?)
+        shape.keys_and_distances(py, self.find(py, &eligible, options, |options| self.core.similar(&keys, k, options))?)
     }
 
     /// Return (keys, distances) of the vectors within `radius`, nearest first: arrays for one query, and lists of them
@@ -174,7 +185,7 @@ impl Searchable {
         let queries = Vectors::new(query, self.core.dim())?;
         let eligible = Eligible::new([allow, deny, r#where], queries.shape.rows())?;
         let values = queries.values()?;
-        let found = eligible.search(py, options, |options| self.core.search_radius(values, radius, options))?;
+        let found = self.find(py, &eligible, options, |options| self.core.search_radius(values, radius, options))?;
         queries.shape.ragged(py, found)
     }
 
@@ -193,12 +204,11 @@ impl Searchable {
         threads: Option<Count>,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let options = search_options(ef, recall, exact, threads)?;
-        let pairs = Eligible::shared([allow, deny, r#where])?
-            .search(py, options, |options| self.core.pairs(radius, options))?;
-        PyTuple::new(
-            py,
-            [key_list(py, &pairs.first)?, key_list(py, &pairs.second)?, pairs.distances.into_pyarray(py).into_any()],
-        )
+        let eligible = Eligible::shared([allow, deny, r#where])?;
+        let (pairs, key_type) = self.find(py, &eligible, options, |options| self.core.pairs(radius, options))?;
+        let first = key_list(py, &pairs.first, key_type)?;
+        let second = key_list(py, &pairs.second, key_type)?;
+        PyTuple::new(py, [first, second, pairs.distances.into_pyarray(py).into_any()])
     }
 
     /// Return the groups of keys that chains of such `pairs` join, as a list of arrays.
@@ -216,9 +226,9 @@ impl Searchable {
         threads: Option<Count>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let options = search_options(ef, recall, exact, threads)?;
-        let groups = Eligible::shared([allow, deny, r#where])?
-            .search(py, options, |options| self.core.duplicates(radius, options))?;
-        groups.iter().map(|keys| key_list(py, keys)).collect()
+        let eligible = Eligible::shared([allow, deny, r#where])?;
+        let (groups, key_type) = self.find(py, &eligible, options, |options| self.core.duplicates(radius, options))?;
+        groups.iter().map(|keys| key_list(py, keys, key_type)).collect()
     }
 
     /// Measure recall, latency and work against exact search. Without `queries`, stored vectors stand in for them.

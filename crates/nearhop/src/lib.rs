@@ -44,7 +44,7 @@ mod store;
 mod write;
 
 pub use attributes::{AttributeTable, Attributes, Value};
-pub use base::{Error, Key, Metric, Progress, Result, Settings, Storage};
+pub use base::{Error, Key, KeyType, Metric, Progress, Result, Settings, Storage};
 pub use filter::{Condition, Filter, KeySet};
 pub use index::{Add, Index, Open, Stats};
 pub use joins::Pairs;

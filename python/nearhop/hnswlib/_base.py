@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import nearhop
 from nearhop._arrays import as_float32
+from nearhop._native import available_cores
 
 Labels = NDArray[np.uint64]
 Floats = NDArray[np.float32]
@@ -67,7 +68,7 @@ class Base:
     def __init__(self, space: str, dim: int) -> None:
         if space not in ("l2", "ip", "cosine"):
             raise BadValueError("Space name must be one of l2, ip, or cosine.")
-        self.num_threads = os.cpu_count() or 1
+        self.num_threads = available_cores()
         self._space = space
         self._dim = unsigned(dim, "dim")
         self._core = None

@@ -12,7 +12,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from nearhop._native import ShardDraft, ShardPlan
+from nearhop._native import ShardDraft, ShardPlan, default_key_column
 from nearhop.ray._cluster import cores_by_node, init, shared_folder
 from nearhop.ray._tables import Source, as_dataset, matrix, named_column, overriding, vector_column
 
@@ -41,8 +41,8 @@ def build(
 ) -> Path:
     """Build a folder of shards from a Dataset or from Parquet files, and return its path.
 
-    `column` defaults to the only column of lists of numbers. `key_column` defaults to one named id or key, and without
-    one, rows are numbered from 0. Of rows with one key the last wins. `attributes` names the columns to keep as
+    `column` defaults to the only column of lists of numbers. `key_column` defaults to one named id, key, _id or ids.
+    Without one, rows are numbered from 0. Of rows with one key the last wins. `attributes` names the columns to keep as
     attributes, or is "all". `settings` are those of `nearhop.Index`.
 
     Each shard's task takes `threads` cores, so more threads mean fewer shards in a node's memory at once. An index that
@@ -95,10 +95,7 @@ def _read(
         raise ValueError("there are no vectors in the data")
     column = vector_column(schema.names, schema.types, column)
     if key_column is None:
-        found = [name for name in schema.names if name.lower() in ("id", "key")]
-        if len(found) > 1:
-            raise ValueError(f"pass key_column= to say which of these columns holds the keys: {', '.join(found)}")
-        key_column = next(iter(found), None)
+        key_column = default_key_column(schema.names)
     used = [column, named_column(schema.names, key_column)] if key_column else [column]
     if isinstance(attributes, str):
         attributes = [name for name in schema.names if name not in used] if attributes == "all" else [attributes]

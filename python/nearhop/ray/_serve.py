@@ -13,7 +13,7 @@ import ray.data
 from numpy.typing import ArrayLike, NDArray
 
 from nearhop._arrays import as_float32
-from nearhop._native import Index, Manifest, answer_visit, is_one_per_query, shard_attributes, shard_keys
+from nearhop._native import Index, Manifest, answer_visit, is_one_per_query, plain_keys, shard_attributes, shard_keys
 from nearhop.ray._cluster import cores_by_node, init, shared_folder
 from nearhop.ray._tables import Source, as_dataset, list_column, matrix, vector_column
 
@@ -32,8 +32,7 @@ def _select(rows: NDArray[Any], filters: Sequence[Any]) -> list[Any]:
 
 
 def _key_list(keys: Any) -> list[Any]:
-    keys = keys.compressed() if isinstance(keys, np.ma.MaskedArray) else keys
-    return list(keys.tolist() if hasattr(keys, "tolist") else keys)
+    return plain_keys(keys.compressed() if isinstance(keys, np.ma.MaskedArray) else keys)
 
 
 class ShardHolder:
@@ -141,8 +140,8 @@ class Server:
     def keys(self, where: Any = None) -> NDArray[Any]:
         """As `ShardedIndex.keys`."""
         self._manifest.check(where, None)
-        parts = [keys for part in self._ask_all("keys", where) for keys in part if len(keys)]
-        return np.sort(np.concatenate(parts)) if parts else np.empty(0, np.uint64)
+        parts = [keys.astype(self._manifest.key_dtype) for part in self._ask_all("keys", where) for keys in part]
+        return np.sort(np.concatenate(parts))
 
     def count(self, where: Any = None) -> int:
         """As `ShardedIndex.count`."""
@@ -203,7 +202,8 @@ class Server:
             raise ValueError(f"pass into= with two names that the queries do not have as columns, not {into}")
         options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
         self.search(np.empty((0, self._manifest.dim)), k, **options)  # Bad options should fail now.
-        key_type = pa.large_string() if self._manifest.has_text_keys else pa.uint64()
+        dtype = self._manifest.key_dtype
+        key_type = pa.large_string() if dtype == "object" else pa.type_for_alias(dtype)
 
         def add_neighbours(batch: pa.Table) -> pa.Table:
             keys, distances = self.search(matrix(batch, column), k, **options)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use nearhop::Metric;
 use nearhop_files::Reader;
 use nearhop_lab::Reservoir;
@@ -37,9 +37,5 @@ pub fn sample_and_measure(
 
 /// As [`sample`], for queries to search vectors of `dim` dimensions with.
 pub fn queries(args: &InputArgs, path: &Path, dim: usize, metric: Metric, limit: usize, seed: u64) -> Result<Vec<f32>> {
-    let reader = args.open_queries(path)?;
-    let name = path.display();
-    let found = reader.dim();
-    ensure!(found == dim, "{name}: the queries have {found} dimensions, but the vectors have {dim}");
-    sample(reader, path, metric, limit, seed)
+    sample(args.open_queries(path, dim)?, path, metric, limit, seed)
 }

@@ -7,6 +7,7 @@ use arrow_schema::{DataType, TimeUnit};
 use chrono::{DateTime, NaiveTime, TimeDelta};
 use nearhop::{Key, Value};
 
+use crate::cell::as_key;
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -76,13 +77,10 @@ pub fn value(column: &dyn Array, row: usize) -> Result<Value> {
 }
 
 pub fn key(column: &dyn Array, row: usize) -> Result<Key> {
-    match value(column, row) {
-        Ok(Value::Null) => refuse!("the key is null"),
-        Ok(Value::Text(text)) => Ok(text.into()),
-        Ok(Value::Int(number)) if number < 0 => refuse!("the key {number} is negative"),
-        Ok(Value::Int(number)) => Ok(Key::Int(number as u64)),
-        Err(error) => Err(error),
-        _ => refuse!("the keys are neither integers nor text; pass --key-column or --no-keys"),
+    match value(column, row)? {
+        Value::Null => refuse!("the key is null"),
+        Value::Text(text) => Ok(text.into()),
+        other => as_key(&other),
     }
 }
 

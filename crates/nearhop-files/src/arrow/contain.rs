@@ -1,4 +1,4 @@
-//! The `parquet` crate panics on some damaged pages. This turns that into an ordinary error.
+//! The `parquet` and `arrow` crates panic on some damaged pages. This turns that into an ordinary error.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -24,5 +24,5 @@ pub fn contain<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = CONTAINED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
     CONTAINED.set(outer);
-    outcome.unwrap_or_else(|_| Err(Error::new("the Parquet file is damaged")))
+    outcome.unwrap_or_else(|_| Err(Error::new("the file is damaged")))
 }

@@ -1,90 +1,90 @@
 //! Which columns of a table hold the vector, the key and the attributes, and reading rows by them.
 
+use std::collections::HashSet;
+
+use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch};
-use arrow_schema::{DataType, Fields, Schema};
+use nearhop::Key;
 
-use super::{cells, vectors};
-use crate::columns::{self, Candidate};
+use super::part::Rows;
+use super::{cells, pandas, vectors};
+use crate::cell::Look;
+use crate::columns::{Chosen, Column, Columns, VectorColumns};
 use crate::error::quoted;
-use crate::{Error, Options, Place, Result, Vectors};
+use crate::input::sparse;
+use crate::{Error, Place, Result, Vectors};
 
-/// A column, or a member of one that holds structs.
+/// The names that lead to a column, or to a member of one that holds structs.
+pub type ColumnPath = Vec<String>;
+
+/// What the first `rows` show. `index` names that of the data frame which they come from.
+pub fn sample(rows: &Rows, index: Option<&str>) -> Columns {
+    let mut all = Vec::new();
+    rows.names.iter().for_each(|name| collect(&rows.columns[name], vec![name.clone()], &mut all));
+    all.iter_mut().for_each(|column| column.is_named = column.name != pandas::UNNAMED);
+    let index = all.iter().position(|column| Some(&*column.name) == index);
+    Columns { all, index, has_header: true, is_typed: true }
+}
+
+fn collect(column: &dyn Array, path: ColumnPath, all: &mut Vec<Column>) {
+    let look = |row| cells::value(column, row).map_or(Look::Other, |value| Look::of_value(&value));
+    all.push(Column::new(path.clone(), (0..column.len()).map(look).collect()));
+    for (field, member) in
+        column.as_struct_opt().into_iter().flat_map(|outer| outer.fields().iter().zip(outer.columns()))
+    {
+        collect(member, [&path[..], std::slice::from_ref(field.name())].concat(), all);
+    }
+}
+
+pub fn column_at<'a>(rows: &'a Rows, path: &[String]) -> Result<&'a dyn Array> {
+    let member = |outer: &'a dyn Array, name: &String| outer.as_struct_opt()?.column_by_name(name).map(AsRef::as_ref);
+    let found = rows.columns.get(&path[0]).and_then(|root| path[1..].iter().try_fold(root.as_ref(), member));
+    found
+        .ok_or_else(|| Error::new(format!("it lacks the column {}, which the first part has", quoted(&path.join(".")))))
+}
+
 #[derive(Clone)]
-struct Column {
-    /// The names that lead to it.
-    path: Vec<String>,
-    data_type: DataType,
-}
-
-impl Column {
-    fn name(&self) -> String {
-        self.path.join(".")
-    }
-
-    fn within<'a>(&self, batch: &'a RecordBatch) -> Result<&'a dyn Array> {
-        let member =
-            |outer: &'a dyn Array, name: &String| outer.as_struct_opt()?.column_by_name(name).map(AsRef::as_ref);
-        let root = batch.column_by_name(&self.path[0]).map(AsRef::as_ref);
-        let found = root.and_then(|root| self.path[1..].iter().try_fold(root, member));
-        found
-            .filter(|found| *found.data_type() == self.data_type)
-            .ok_or_else(|| Error::new(format!("more than one column is named {}", quoted(&self.name()))))
-    }
-}
-
-fn collect(fields: &Fields, outer: &[String], all: &mut Vec<Column>) {
-    for field in fields {
-        let path = [outer, std::slice::from_ref(field.name())].concat();
-        all.push(Column { path: path.clone(), data_type: field.data_type().clone() });
-        if let DataType::Struct(members) = field.data_type() {
-            collect(members, &path, all);
-        }
-    }
-}
-
 pub struct Layout {
-    vector: Column,
-    key: Option<Column>,
-    attributes: Vec<(String, Column)>,
+    /// One that holds lists, or one for each dimension.
+    vector: Vec<ColumnPath>,
+    pub is_list: bool,
+    sparse_positions: Option<ColumnPath>,
+    key: Option<ColumnPath>,
+    /// Each with its name.
+    pub attributes: Vec<(String, ColumnPath)>,
 }
 
 impl Layout {
-    pub fn find(schema: &Schema, options: &Options) -> Result<Self> {
-        let mut all = Vec::new();
-        collect(schema.fields(), &[], &mut all);
-        let candidate = |column: &Column| Candidate {
-            path: column.path.clone(),
-            list_of_fractions: vectors::number_type(&column.data_type).map(DataType::is_floating),
-            is_scalar: !column.data_type.is_nested(),
-        };
-        let chosen =
-            columns::choose(&all.iter().map(candidate).collect::<Vec<_>>(), options, "column with lists of numbers")?;
-        Ok(Self {
-            vector: all[chosen.vector].clone(),
-            key: chosen.key.map(|key| all[key].clone()),
-            attributes: chosen.attributes.into_iter().map(|(name, at)| (name, all[at].clone())).collect(),
-        })
+    /// Without attributes.
+    pub fn new(columns: &Columns, chosen: &Chosen) -> Self {
+        let path = |at: usize| columns.all[at].path.clone();
+        Self {
+            vector: chosen.vector.columns().iter().copied().map(path).collect(),
+            is_list: matches!(chosen.vector, VectorColumns::List(_)),
+            sparse_positions: chosen.sparse_positions.map(path),
+            key: chosen.key.map(path),
+            attributes: Vec::new(),
+        }
     }
 
-    /// Whether any part of this top-level column is read.
-    pub fn uses(&self, name: &str) -> bool {
-        let attributes = self.attributes.iter().map(|(_, column)| column);
-        attributes.chain(&self.key).chain([&self.vector]).any(|column| column.path[0] == name)
+    /// The top-level columns of which any part is read.
+    pub fn roots(&self) -> HashSet<&str> {
+        let attributes = self.attributes.iter().map(|(_, path)| path);
+        attributes.chain(&self.key).chain(&self.vector).map(|path| path[0].as_str()).collect()
     }
 
-    /// The dimension of the batch's first row, and whether its key is text.
-    pub fn shape(&self, batch: &RecordBatch) -> Result<(usize, Option<bool>)> {
-        let key = self.key.as_ref().map(|key| cells::key(key.within(batch)?, 0).map(|key| key.as_text().is_some()));
-        let shape = vectors::length(self.vector.within(batch)?, 0).and_then(|dim| Ok((dim, key.transpose()?)));
-        shape.map_err(|error| error.at(Place::Row(0)))
+    /// The first row's key.
+    pub fn first_key(&self, rows: &Rows) -> Result<Option<Key>> {
+        self.key
+            .as_ref()
+            .map(|key| cells::key(column_at(rows, key)?, 0).map_err(|error| error.at(Place::Row(0))))
+            .transpose()
     }
 
-    /// For a batch that has a row.
-    pub fn read(&self, batch: &RecordBatch, first_row: u64, into: &mut Vectors) -> Result<()> {
-        vectors::append(self.vector.within(batch)?, first_row, into.dim, &mut into.values)?;
-        let keys = self.key.as_ref().map(|key| key.within(batch)).transpose()?;
-        let columns = self.attributes.iter().map(|(_, column)| column.within(batch)).collect::<Result<Vec<_>>>()?;
+    pub fn read(&self, rows: &Rows, into: &mut Vectors) -> Result<()> {
+        self.read_vectors(rows, into.dim, &mut into.values)?;
+        let keys = self.key.as_ref().map(|key| column_at(rows, key)).transpose()?;
+        let columns = self.attributes.iter().map(|(_, path)| column_at(rows, path)).collect::<Result<Vec<_>>>()?;
         let mut read_row = |row: usize| {
             if let Some(keys) = keys {
                 into.keys_mut().push(cells::key(keys, row)?);
@@ -92,8 +92,28 @@ impl Layout {
             let names = self.attributes.iter().map(|(name, _)| name.as_str());
             into.push_attributes(names.zip(columns.iter().map(|&column| cells::value(column, row))))
         };
-        (0..batch.num_rows())
-            .zip(first_row..)
+        (0..rows.len)
+            .zip(rows.first..)
             .try_for_each(|(row, place)| read_row(row).map_err(|error| error.at(Place::Row(place))))
+    }
+
+    pub fn read_vectors(&self, rows: &Rows, dim: usize, out: &mut Vec<f32>) -> Result<()> {
+        let positions = self.sparse_positions.as_ref().map(|path| column_at(rows, path)).transpose()?;
+        let nulls = positions.map(Array::logical_nulls);
+        if let Some(row) = nulls.and_then(|nulls| nulls.map_or(Some(0), |nulls| nulls.valid_indices().next())) {
+            return Err(sparse().at(Place::Row(rows.first + row as u64)));
+        }
+        if self.is_list {
+            return vectors::append_lists(column_at(rows, &self.vector[0])?, rows.first, dim, out);
+        }
+        let mut by_column = Vec::with_capacity(rows.len * dim);
+        for path in &self.vector {
+            vectors::append_column(column_at(rows, path)?, rows.first, &mut by_column).map_err(|error| Error {
+                problem: format!("in {}, {}", quoted(&path.join(".")), error.problem),
+                ..error
+            })?;
+        }
+        (0..rows.len).for_each(|row| out.extend(by_column[row..].iter().step_by(rows.len)));
+        Ok(())
     }
 }

@@ -8,11 +8,12 @@ use arrow_array::types::Date32Type;
 use arrow_array::*;
 use arrow_schema::{Field, Schema};
 use chrono::{NaiveTime, Timelike};
-use nearhop::Value;
+use nearhop::{KeyType, Value};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
+use crate::error::refuse;
 use crate::{Error, Result};
 
 /// A writer holds a row group in memory until it is this large.
@@ -41,6 +42,15 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
+    /// That of an index's keys.
+    pub fn of_keys(key_type: Option<KeyType>) -> Self {
+        match key_type.unwrap_or_default() {
+            KeyType::Unsigned => Self::Unsigned,
+            KeyType::Signed => Self::Signed,
+            KeyType::Text => Self::Text,
+        }
+    }
+
     /// The narrowest that holds its values and this one.
     pub fn widened(self, value: &Value) -> Self {
         use ColumnType::*;
@@ -75,7 +85,17 @@ impl ColumnType {
         }
     }
 
-    fn array(&self, values: &[&Value]) -> ArrayRef {
+    /// For a type that was chosen from the first rows alone.
+    fn check_range(&self, value: &Value) -> Result<()> {
+        match (self, value) {
+            (Self::Unsigned, Value::Int(..0)) | (Self::Signed, Value::Int(0x8000_0000_0000_0000..)) => {
+                refuse!("{value} does not fit the type of integer that the rows before it have; write JSON Lines")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn array(&self, values: &[&Value]) -> ArrayRef {
         let each = || values.iter().copied();
         let integer = |value: &Value| if let Value::Int(number) = value { Some(*number) } else { None };
         let float = |value: &Value| {
@@ -144,19 +164,37 @@ pub struct ParquetWriter<W: Write + Send> {
 
 impl<W: Write + Send> ParquetWriter<W> {
     pub fn new(out: W, columns: &[(String, ColumnType)]) -> Result<Self> {
+        Self::with_schema(out, columns, Schema::empty(), WriterProperties::builder())
+    }
+
+    /// The fields of `schema` come first, and their arrays are given whole.
+    pub(super) fn with_schema(
+        out: W,
+        columns: &[(String, ColumnType)],
+        schema: Schema,
+        properties: WriterPropertiesBuilder,
+    ) -> Result<Self> {
         let field = |(name, kind): &(String, ColumnType)| Field::new(name, kind.array(&[]).data_type().clone(), true);
-        let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let fields: Vec<_> = schema.fields.iter().cloned().chain(columns.iter().map(field).map(Arc::new)).collect();
+        let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata));
+        let properties = properties.set_compression(Compression::SNAPPY).build();
         let writer = ArrowWriter::try_new(out, schema.clone(), Some(properties)).map_err(Error::new)?;
         Ok(Self { types: columns.iter().map(|column| column.1.clone()).collect(), schema, writer })
     }
 
     /// Each row has a value for each column.
     pub fn write(&mut self, rows: &[Vec<Value>]) -> Result<()> {
+        self.write_after(Vec::new(), rows)
+    }
+
+    pub(super) fn write_after(&mut self, mut arrays: Vec<ArrayRef>, rows: &[Vec<Value>]) -> Result<()> {
+        for (at, kind) in self.types.iter().enumerate() {
+            rows.iter().try_for_each(|row| kind.check_range(&row[at]))?;
+        }
         let column =
             |(at, kind): (usize, &ColumnType)| kind.array(&rows.iter().map(|row| &row[at]).collect::<Vec<_>>());
-        let batch = RecordBatch::try_new(self.schema.clone(), self.types.iter().enumerate().map(column).collect())?;
-        self.writer.write(&batch).map_err(Error::new)?;
+        arrays.extend(self.types.iter().enumerate().map(column));
+        self.writer.write(&RecordBatch::try_new(self.schema.clone(), arrays)?).map_err(Error::new)?;
         if self.writer.memory_size() > GROUP_BYTES {
             self.writer.flush().map_err(Error::new)?;
         }

@@ -1,10 +1,10 @@
 //! The number types that files store, and their conversion to `f32` and to keys.
 
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use nearhop::Key;
 
 use crate::Result;
-use crate::columns::signed_key;
 use crate::error::refuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,9 @@ impl Kind {
             out.extend(bytes.as_chunks().0.iter().map(|&number| convert(number)));
         }
         match self {
-            Self::F16 => each(bytes, out, |b| f16::from_le_bytes(b).to_f32_const()),
+            Self::F16 => {
+                append_halves(&bytes.as_chunks().0.iter().map(|&b| f16::from_le_bytes(b)).collect::<Vec<_>>(), out)
+            }
             Self::Bf16 => each(bytes, out, |b| bf16::from_le_bytes(b).to_f32()),
             Self::F32 => each(bytes, out, f32::from_le_bytes),
             Self::F64 => each(bytes, out, |b| f64::from_le_bytes(b) as f32),
@@ -89,7 +91,7 @@ impl Kind {
             Self::U8 | Self::U16 | Self::U32 | Self::U64 => Ok(Key::Int(unsigned)),
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
                 let unused = 64 - 8 * self.size();
-                signed_key((unsigned << unused) as i64 >> unused)
+                Ok(Key::signed((unsigned << unused) as i64 >> unused))
             }
             _ => refuse!("keys are integers or text, not floating-point numbers"),
         }
@@ -101,4 +103,11 @@ fn from_extended(bits: u128) -> f32 {
     let exponent = (bits >> 64) as i32 & 0x7fff;
     let magnitude = bits as u64 as f64 * 2f64.powi(exponent - 16383 - 63);
     (if bits >> 79 & 1 == 1 { -magnitude } else { magnitude }) as f32
+}
+
+/// With the CPU's own conversion, where it has one.
+pub fn append_halves(halves: &[f16], out: &mut Vec<f32>) {
+    let start = out.len();
+    out.resize(start + halves.len(), 0.0);
+    halves.convert_to_f32_slice(&mut out[start..]);
 }

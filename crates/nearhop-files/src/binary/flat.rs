@@ -1,7 +1,7 @@
 //! The bare formats of the benchmark sets, whose suffix alone gives the number type.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::bytes::take;
@@ -9,12 +9,14 @@ use super::element::Kind;
 use super::matrix::{self, Matrix};
 use crate::error::refuse;
 use crate::input::{Input, Source, check_length};
+use crate::stream::{Bytes, Stream};
 use crate::{Place, Result, Vectors};
 
-/// big-ann's `.fbin` family: the row count, the dimension, then the rows.
-pub(crate) fn open_big_ann(path: &Path, kind: Kind) -> Result<Input> {
+/// big-ann's `.fbin` family: the row count, the dimension, then the rows. A download that was `cropped` to some rows
+/// may still have the count of all.
+pub(crate) fn open_big_ann(path: &Path, kind: Kind, cropped: Option<u32>) -> Result<Input> {
     let mut file = File::open(path)?;
-    let rows = u32::from_le_bytes(take(&mut file)?);
+    let rows = u32::from_le_bytes(take(&mut file)?).min(cropped.unwrap_or(u32::MAX));
     let dim = u32::from_le_bytes(take(&mut file)?);
     let vectors = Matrix::open(path, 8, (rows.into(), dim.into()), kind)?;
     if vectors.end() < file.metadata()?.len() {
@@ -24,16 +26,15 @@ pub(crate) fn open_big_ann(path: &Path, kind: Kind) -> Result<Input> {
 }
 
 /// The `.fvecs` family: every row starts with its length.
-pub(crate) fn open_vecs(path: &Path, kind: Kind) -> Result<Input> {
-    let mut file = File::open(path)?;
-    let dim = u64::from(u32::from_le_bytes(take(&mut file)?));
-    let rows = file.metadata()?.len() / (4 + dim * kind.size() as u64);
-    file.rewind()?;
+pub(crate) fn open_vecs(stream: &Stream, kind: Kind) -> Result<Input> {
+    let dim = u64::from(u32::from_le_bytes(take(&mut stream.bytes()?)?));
+    let rows = stream.estimate_rows(1, 4 + dim * kind.size() as u64)?;
+    let file = stream.bytes()?;
     Input::new(dim, rows, Vecs { file: BufReader::with_capacity(1 << 18, file), kind, row: 0, bytes: Vec::new() })
 }
 
 struct Vecs {
-    file: BufReader<File>,
+    file: BufReader<Bytes>,
     kind: Kind,
     row: u64,
     bytes: Vec<u8>,

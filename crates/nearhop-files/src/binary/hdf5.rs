@@ -3,17 +3,21 @@
 use std::ops::Range;
 use std::path::Path;
 
-use hdf5_pure::{ChunkCacheConfig, Dataset, DatasetAccessProperties, Datatype, DatatypeByteOrder, File};
+use hdf5_pure::{ChunkCacheConfig, Dataset, DatasetAccessProperties, Datatype, DatatypeByteOrder, File, Group};
 use nearhop::{Key, Metric};
 
 use super::element::Kind;
-use super::matrix::{self, Array};
+use super::matrix::{self, Array, KeyArray};
+use crate::columns::{choose_arrays, matrix_shape};
 use crate::error::{quoted, refuse};
 use crate::input::{FileMetric, Input};
-use crate::{Error, Options, Result, columns};
+use crate::{Error, Options, Result};
 
 /// h5py's chunks are tall and narrow. Keeping a band of them saves unpacking each again for the next few rows.
 const CHUNK_CACHE: ChunkCacheConfig = ChunkCacheConfig::new().with_max_bytes(48 << 20).with_max_slots(1024);
+
+/// How many groups deep a dataset is looked for. Links can lead in a circle.
+const MOST_DEPTH: usize = 8;
 
 impl From<hdf5_pure::Error> for Error {
     fn from(error: hdf5_pure::Error) -> Self {
@@ -27,25 +31,17 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
         refuse!("it holds sparse sets, and an index takes dense vectors");
     }
     let mut datasets = Vec::new();
-    for name in file.root().datasets()? {
-        datasets.push((file.dataset(&name)?.shape()?, name));
+    list_datasets(&file, &file.root(), "", 0, &mut datasets)?;
+    let names_a_group = [&options.column, &options.key_column].into_iter().flatten().any(|name| name.contains('/'));
+    if names_a_group || datasets.iter().all(|(_, shape)| shape.len() != 2) {
+        datasets.clear();
+        list_datasets(&file, &file.root(), "", MOST_DEPTH, &mut datasets)?;
     }
-    // A dataset inside a group is found only by its path.
-    for name in [&options.column, &options.key_column].into_iter().flatten().filter(|name| name.contains('/')) {
-        datasets.push((file.dataset(name)?.shape()?, name.clone()));
-    }
-    let shaped = |fits: &dyn Fn(&[u64]) -> bool| -> Vec<_> {
-        datasets.iter().filter(|(shape, _)| fits(shape)).map(|(_, name)| name.as_str()).collect()
-    };
-
-    let names = shaped(&|shape| shape.len() == 2);
-    let usual = if options.queries { "test" } else { "train" };
-    let wanted = options.column.as_deref().or(names.contains(&usual).then_some(usual));
-    let vectors = Rows::open(&file, names[columns::choose_vectors(&names, wanted, "two-dimensional dataset")?])?;
-    let names = shaped(&|shape| shape == [vectors.shape.0]);
-    let keys = columns::choose_keys(&names, options)?.map(|chosen| Rows::open(&file, names[chosen]));
-
-    let mut input = matrix::input(vectors, keys.transpose()?)?;
+    let chosen = choose_arrays(&datasets, Some(if options.queries { "test" } else { "train" }), options)?;
+    let open_rows = |at: usize| Rows::open(&file, &datasets[at].0);
+    let keys = chosen.keys.map(open_rows).transpose()?;
+    let input = matrix::input(open_rows(chosen.vectors)?, keys.map(|keys| Box::new(keys) as _))?;
+    let mut input = chosen.label(input);
     input.metric = match attribute(&file, "distance")?.as_deref() {
         None => FileMetric::Unstated,
         Some("euclidean") => FileMetric::Stated(Metric::L2),
@@ -54,6 +50,25 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
         Some(other) => FileMetric::Unknown(format!("its distance, {}, is not supported", quoted(other))),
     };
     Ok(input)
+}
+
+/// Each one's path and shape, in this group and in those up to `depth` below it.
+fn list_datasets(
+    file: &File,
+    group: &Group,
+    prefix: &str,
+    depth: usize,
+    datasets: &mut Vec<(String, Vec<u64>)>,
+) -> Result<()> {
+    for name in group.datasets()? {
+        let path = format!("{prefix}{name}");
+        let shape = file.dataset(&path)?.shape()?;
+        datasets.push((path, shape));
+    }
+    for name in if depth > 0 { group.groups()? } else { Vec::new() } {
+        list_datasets(file, &group.group(&name)?, &format!("{prefix}{name}/"), depth - 1, datasets)?;
+    }
+    Ok(())
 }
 
 fn attribute(file: &File, name: &str) -> Result<Option<String>> {
@@ -70,7 +85,7 @@ impl Rows {
         let dataset = file.dataset_with_options(name, DatasetAccessProperties::new().with_chunk_cache(CHUNK_CACHE))?;
         let shape = match dataset.shape()?[..] {
             [rows] => (rows, 1),
-            [rows, dim] => (rows, dim),
+            ref shape if let Some(shape) = matrix_shape(shape) => shape,
             _ => refuse!("the dataset {} is not a matrix", quoted(name)),
         };
         Ok(Self { dataset, shape })
@@ -105,7 +120,9 @@ impl Array for Rows {
         kind.decode(&bytes, out);
         Ok(())
     }
+}
 
+impl KeyArray for Rows {
     fn read_keys(&mut self, rows: Range<u64>, out: &mut Vec<Key>) -> Result<()> {
         if matches!(self.dataset.datatype()?, Datatype::FixedPoint(_) | Datatype::FloatingPoint(_)) {
             let (kind, bytes) = self.load(&rows)?;

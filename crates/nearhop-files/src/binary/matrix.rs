@@ -10,24 +10,29 @@ use nearhop::Key;
 use super::element::Kind;
 use crate::error::refuse;
 use crate::input::{Input, Source, check_dim};
+use crate::stream::{Bytes, spool};
 use crate::{Place, Result, Vectors};
 
+/// Its rows are asked for in order.
 pub trait Array: Send + 'static {
     /// Rows, and numbers per row.
     fn shape(&self) -> (u64, u64);
     fn read_values(&mut self, rows: Range<u64>, out: &mut Vec<f32>) -> Result<()>;
+}
+
+pub trait KeyArray: Send {
     fn read_keys(&mut self, rows: Range<u64>, out: &mut Vec<Key>) -> Result<()>;
 }
 
 /// Reads an array of vectors, and one of their keys, side by side.
-pub fn input<A: Array>(vectors: A, keys: Option<A>) -> Result<Input> {
+pub fn input(vectors: impl Array, keys: Option<Box<dyn KeyArray>>) -> Result<Input> {
     let (rows, dim) = vectors.shape();
     Input::new(dim, rows, Arrays { vectors, keys, unread: 0..rows })
 }
 
 struct Arrays<A> {
     vectors: A,
-    keys: Option<A>,
+    keys: Option<Box<dyn KeyArray>>,
     unread: Range<u64>,
 }
 
@@ -52,28 +57,56 @@ pub fn decode_keys(kind: Kind, bytes: &[u8], rows: Range<u64>, out: &mut Vec<Key
     Ok(())
 }
 
-/// Numbers that lie uncompressed in a file, from byte `start` on.
+enum Location {
+    File(File),
+    /// Being unpacked, so it can only be read in order.
+    Stream(Bytes),
+}
+
+/// Numbers that lie one after another, from byte `start` on.
 pub struct Matrix {
-    file: File,
+    location: Location,
     start: u64,
     rows: u64,
     dim: usize,
     kind: Kind,
     pub big_endian: bool,
-    pub column_major: bool,
+    column_major: bool,
     bytes: Vec<u8>,
 }
 
 impl Matrix {
     /// Fails unless the file is long enough to hold it.
-    pub fn open(path: &Path, start: u64, (rows, dim): (u64, u64), kind: Kind) -> Result<Self> {
-        let dim = check_dim(dim)?;
+    pub fn open(path: &Path, start: u64, shape: (u64, u64), kind: Kind) -> Result<Self> {
         let file = File::open(path)?;
-        let present = file.metadata()?.len().saturating_sub(start) / (dim * kind.size()) as u64;
-        if present < rows {
-            refuse!("the file is cut short: its header promises {rows} rows, and there is room for {present}");
+        let length = file.metadata()?.len();
+        let matrix = Self { start, ..Self::new(Location::File(file), shape, kind)? };
+        let present = length.saturating_sub(start) / (matrix.dim * kind.size()) as u64;
+        if present < matrix.rows {
+            refuse!("the file is cut short: its header promises {} rows, and there is room for {present}", matrix.rows);
         }
-        Ok(Self { file, start, rows, dim, kind, big_endian: false, column_major: false, bytes: Vec::new() })
+        Ok(matrix)
+    }
+
+    pub fn streamed(bytes: Bytes, shape: (u64, u64), kind: Kind) -> Result<Self> {
+        Self::new(Location::Stream(bytes), shape, kind)
+    }
+
+    fn new(location: Location, (rows, dim): (u64, u64), kind: Kind) -> Result<Self> {
+        let dim = check_dim(dim)?;
+        if rows.checked_mul((dim * kind.size()) as u64).is_none() {
+            refuse!("its header is damaged: it promises {rows} rows");
+        }
+        Ok(Self { location, start: 0, rows, dim, kind, big_endian: false, column_major: false, bytes: Vec::new() })
+    }
+
+    /// Its numbers lie column after column, so they are not read in order.
+    pub fn set_column_major(&mut self) -> Result<()> {
+        self.column_major = true;
+        if let Location::Stream(bytes) = &mut self.location {
+            self.location = Location::File(spool(bytes)?);
+        }
+        Ok(())
     }
 
     /// The offset of the first byte after it.
@@ -84,8 +117,13 @@ impl Matrix {
     /// Fills the buffer with `count` little-endian numbers, from the `first` on.
     fn load(&mut self, first: u64, count: usize) -> Result<()> {
         self.bytes.resize(count * self.kind.size(), 0);
-        self.file.seek(SeekFrom::Start(self.start + first * self.kind.size() as u64))?;
-        self.file.read_exact(&mut self.bytes)?;
+        match &mut self.location {
+            Location::File(file) => {
+                file.seek(SeekFrom::Start(self.start + first * self.kind.size() as u64))?;
+                file.read_exact(&mut self.bytes)?;
+            }
+            Location::Stream(stream) => stream.read_exact(&mut self.bytes)?,
+        }
         if self.big_endian {
             self.kind.swap_bytes(&mut self.bytes);
         }
@@ -113,7 +151,9 @@ impl Array for Matrix {
         }
         Ok(())
     }
+}
 
+impl KeyArray for Matrix {
     fn read_keys(&mut self, rows: Range<u64>, out: &mut Vec<Key>) -> Result<()> {
         self.load(rows.start, (rows.end - rows.start) as usize)?;
         decode_keys(self.kind, &self.bytes, rows, out)

@@ -7,5 +7,6 @@ pub mod flat;
 pub mod hdf5;
 mod matrix;
 pub mod npy;
+pub mod npz;
 pub mod safetensors;
 pub mod word2vec;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::bytes::take;
 use super::element::Kind;
 use super::matrix::{self, Matrix};
+use crate::columns::matrix_shape;
 use crate::error::refuse;
 use crate::input::Input;
 use crate::{Error, Result};
@@ -19,33 +20,51 @@ pub const MAGIC: &[u8; 6] = b"\x93NUMPY";
 const LONGEST_HEADER: u64 = 1 << 16;
 
 #[derive(Deserialize)]
-struct Header {
+pub struct Header {
     descr: Value,
     fortran_order: bool,
-    shape: Vec<u64>,
+    pub shape: Vec<u64>,
+}
+
+impl Header {
+    /// From a type such as `<f4`: whether it is big-endian, its class and its size.
+    pub fn element(&self) -> Option<(bool, char, u32)> {
+        let mut letters = self.descr.as_str()?.chars();
+        Some((letters.next()? == '>', letters.next()?, letters.as_str().parse().ok()?))
+    }
+
+    /// Sets up the matrix that `open` gives for a type of number.
+    pub fn matrix(&self, open: impl FnOnce(Kind) -> Result<Matrix>) -> Result<Matrix> {
+        let element =
+            self.element().and_then(|(big_endian, class, size)| Some((big_endian, Kind::from_code(class, size)?)));
+        let Some((big_endian, kind)) = element else {
+            refuse!(
+                "the array's type is {}, not floats or integers; save np.stack(rows).astype('float32')",
+                self.descr
+            );
+        };
+        let mut matrix = open(kind)?;
+        matrix.big_endian = big_endian;
+        if self.fortran_order {
+            matrix.set_column_major()?;
+        }
+        Ok(matrix)
+    }
 }
 
 pub(crate) fn open(path: &Path) -> Result<Input> {
     let mut file = File::open(path)?;
     let header = read_header(&mut file)?;
-    let Some((kind, big_endian)) = header.descr.as_str().and_then(parse_type) else {
-        refuse!("the array's type is {}, not floats or integers; save np.stack(rows).astype('float32')", header.descr);
-    };
-    let shape = match header.shape[..] {
-        [dim] => (1, dim),
-        [rows, dim] => (rows, dim),
-        _ => refuse!("the array's shape is {:?}, not (rows, dimensions)", header.shape),
-    };
-    let mut vectors = Matrix::open(path, file.stream_position()?, shape, kind)?;
+    let shape = if let [dim] = header.shape[..] { Some((1, dim)) } else { matrix_shape(&header.shape) };
+    let Some(shape) = shape else { refuse!("the array's shape is {:?}, not (rows, dimensions)", header.shape) };
+    let vectors = header.matrix(|kind| Matrix::open(path, file.stream_position()?, shape, kind))?;
     if vectors.end() < file.metadata()?.len() {
         refuse!("more data follows the array, as when np.save is called twice on one open file; save a single array");
     }
-    vectors.big_endian = big_endian;
-    vectors.column_major = header.fortran_order;
     matrix::input(vectors, None)
 }
 
-fn read_header(file: &mut File) -> Result<Header> {
+pub fn read_header(file: &mut impl Read) -> Result<Header> {
     if take(file)? != *MAGIC {
         refuse!("this is not a .npy file");
     }
@@ -68,14 +87,6 @@ fn read_header(file: &mut File) -> Result<Header> {
     ];
     let json = spellings.iter().fold(literal, |text, (python, json)| text.replace(python, json));
     serde_json::from_str(&json).map_err(|_| Error::new("the .npy header is damaged"))
-}
-
-/// Reads a type such as `<f4`, and whether it is big-endian.
-fn parse_type(descr: &str) -> Option<(Kind, bool)> {
-    let mut letters = descr.chars();
-    let order = letters.next()?;
-    let class = letters.next()?;
-    Some((Kind::from_code(class, letters.as_str().parse().ok()?)?, order == '>'))
 }
 
 /// Writes a float32 matrix as `.npy`, some rows at a time.

@@ -10,9 +10,10 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use super::bytes::take;
 use super::element::Kind;
 use super::matrix::{self, Matrix};
+use crate::columns::{choose_arrays, matrix_shape};
 use crate::error::refuse;
 use crate::input::Input;
-use crate::{Error, Options, Result, columns};
+use crate::{Error, Options, Result};
 
 pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
     let mut file = File::open(path)?;
@@ -21,20 +22,17 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Input> {
         .map_err(|error| Error::new(format!("the safetensors header is damaged ({error})")))?;
     let mut tensors: Vec<_> = metadata.tensors().into_iter().collect();
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
-    let shaped = |fits: &dyn Fn(&[usize]) -> bool| -> (Vec<_>, Vec<_>) {
-        tensors.iter().filter(|(_, tensor)| fits(&tensor.shape)).cloned().unzip()
-    };
-    let open_tensor = |tensor: &TensorInfo| {
+    let shape = |tensor: &TensorInfo| tensor.shape.iter().map(|&length| length as u64).collect();
+    let arrays: Vec<(String, Vec<u64>)> = tensors.iter().map(|(name, tensor)| (name.clone(), shape(tensor))).collect();
+    let open_tensor = |at: usize| {
+        let (tensor, shape) = (tensors[at].1, &arrays[at].1);
         let start = header_length.saturating_add(8).saturating_add(tensor.data_offsets.0 as u64);
-        let shape = (tensor.shape[0] as u64, tensor.shape.get(1).map_or(1, |&dim| dim as u64));
-        Matrix::open(path, start, shape, kind_of(tensor.dtype)?)
+        Matrix::open(path, start, matrix_shape(shape).unwrap_or((shape[0], 1)), kind_of(tensor.dtype)?)
     };
-
-    let (names, matrices) = shaped(&|shape| shape.len() == 2);
-    let vectors = matrices[columns::choose_vectors(&names, options.column.as_deref(), "two-dimensional tensor")?];
-    let (names, lists) = shaped(&|shape| shape == &vectors.shape[..1]);
-    let keys = columns::choose_keys(&names, options)?.map(|chosen| open_tensor(lists[chosen]));
-    matrix::input(open_tensor(vectors)?, keys.transpose()?)
+    let chosen = choose_arrays(&arrays, None, options)?;
+    let keys = chosen.keys.map(open_tensor).transpose()?;
+    let input = matrix::input(open_tensor(chosen.vectors)?, keys.map(|keys| Box::new(keys) as _))?;
+    Ok(chosen.label(input))
 }
 
 fn kind_of(dtype: Dtype) -> Result<Kind> {

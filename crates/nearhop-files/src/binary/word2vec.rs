@@ -1,12 +1,11 @@
 //! word2vec's binary format: a line with the count and the dimension, then each word, a space and its floats.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
 
 use super::element::Kind;
 use crate::error::refuse;
 use crate::input::{Input, Source};
+use crate::stream::{Bytes, Stream};
 use crate::{Place, Result, Vectors};
 
 /// Reads the first line of a word2vec file, text or binary: the number of words and the dimension.
@@ -19,8 +18,8 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     head.split(|&byte| byte == b'\n').next().and_then(parse_header).is_some()
 }
 
-pub(crate) fn open(path: &Path) -> Result<Input> {
-    let mut file = BufReader::with_capacity(1 << 18, File::open(path)?);
+pub(crate) fn open(stream: &Stream) -> Result<Input> {
+    let mut file = BufReader::with_capacity(1 << 18, stream.bytes()?);
     let mut bytes = Vec::new();
     file.read_until(b'\n', &mut bytes)?;
     let Some((words, dim)) = parse_header(&bytes) else { refuse!("this is not a word2vec file") };
@@ -28,7 +27,7 @@ pub(crate) fn open(path: &Path) -> Result<Input> {
 }
 
 struct Words {
-    file: BufReader<File>,
+    file: BufReader<Bytes>,
     words: u64,
     row: u64,
     bytes: Vec<u8>,

@@ -45,9 +45,9 @@ impl<'a> Export<'a> {
         HEADER_BYTES + header.slots * (header.record_bytes() as u64 + 4) + (upper_lists * list_bytes(header.m)) as u64
     }
 
-    /// Where `save` lists text keys, as a JSON array indexed by label. `None` for integer keys.
+    /// Where `save` lists keys that cannot be labels, as a JSON array indexed by label. `None` if they all can.
     pub fn key_table(&self, path: &Path) -> Option<PathBuf> {
-        matches!(self.keys().next(), Some(Key::Text(_))).then(|| path.with_added_extension("keys.json"))
+        self.has_key_table().then(|| path.with_added_extension("keys.json"))
     }
 
     /// Replaces the file, and its side table if there is one, each atomically.
@@ -63,6 +63,10 @@ impl<'a> Export<'a> {
             })
         });
         saved.map_err(|error| Error::from(error).in_file(path))
+    }
+
+    fn has_key_table(&self) -> bool {
+        self.keys().any(|key| key.as_int().is_none())
     }
 
     fn keys(&self) -> impl Iterator<Item = &Key> {
@@ -86,12 +90,13 @@ impl<'a> Export<'a> {
     fn write_graph(&self, out: &mut impl Write) -> io::Result<()> {
         let header = self.header();
         header.write(out)?;
+        let has_key_table = self.has_key_table();
         for (node, &first) in self.graph.nodes.iter().zip(&self.first_slots) {
             let vector = self.vector(node)?;
             let links = self.to_slots(node.links.first().map_or(&[], Vec::as_slice));
             let copies = node.keys.len() as u32;
             for (slot, key) in (first..).zip(&node.keys) {
-                let label = key.as_int().unwrap_or(slot.into());
+                let label = key.as_int().filter(|_| !has_key_table).unwrap_or(slot.into());
                 let flags = if self.deleted.contains(&label) { DELETED_FLAG } else { 0 };
                 write_list(out, &links_of_copy(&links, first, copies, slot, header.m0), header.m0, flags)?;
                 out.write_all(vector.as_flattened())?;

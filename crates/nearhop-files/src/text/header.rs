@@ -3,18 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use super::cell::Look;
-use super::records::{Row, Sample};
-use crate::columns::is_key_name;
+use super::sample::{Row, Sample};
+use crate::cell::Look;
+use crate::columns::names::{is_key_name, suggests_ids};
 use crate::error::refuse;
 use crate::{Error, Options, Place, Result};
 
 /// From this many columns on, a first row of 0, 1, 2, ... is no coincidence.
 const LONG_NUMBERING: usize = 8;
+/// What the column of labels is called beside numbered ones.
+const LABEL_NAMES: [&str; 6] = ["word", "token", "term", "name", "label", "text"];
 
 pub enum Header {
     None,
-    Names(Vec<String>),
+    Names {
+        names: Vec<String>,
+        /// The whole row, which appending to the file may have repeated.
+        text: Vec<u8>,
+    },
     /// word2vec's first line, with the number of words.
     Count(u64),
 }
@@ -59,7 +65,13 @@ pub fn find<'a>(sample: &'a Sample, options: &Options, notes: &mut Vec<String>) 
             Some(last) => format!("the text on lines {first} to {last} is taken for a title"),
         });
     }
-    let header = header.map_or(Header::None, |at| Header::Names(names(&rows[at], spaced)));
+    let header = header.map_or(Header::None, |at| {
+        let mut names = names(&rows[at], spaced);
+        if names.len() + 1 == typical.width && has_row_names(data) {
+            names.insert(0, String::new());
+        }
+        Header::Names { names, text: rows[at].record.text().trim_ascii().to_vec() }
+    });
     Ok(Top { header, data, first_line: above.last().map_or(1, |row| row.record.line + 1), width: typical.width })
 }
 
@@ -108,12 +120,21 @@ impl Typical {
     }
 }
 
+/// Whether the first column is one that R's header leaves out: it is in quotes, holds text, or counts up beside fractions.
+fn has_row_names(data: &[Row]) -> bool {
+    let ends_in_a_cell = data.iter().any(|row| row.looks.last() != Some(&Look::Empty));
+    let is_name = |row: &Row| row.look(0) == Look::Text || row.record.text().starts_with(b"\"");
+    let counts_up = data.iter().all(|row| matches!(row.look(0), Look::Integer(_)) && row.has_fractions_or_lists())
+        && data.is_sorted_by(|a, b| a.look(0).number() < b.look(0).number());
+    ends_in_a_cell && (data.iter().all(is_name) || counts_up && data.len() > 2)
+}
+
 /// Of the rows of text above the data, the one that is most like a header.
 fn named_header(rows: &[Row], typical: Typical, spaced: bool) -> Option<usize> {
     let (above, data) = rows.split_at(rows.iter().position(|row| typical.surely_is(row))?);
     // A separator at the end of each row may be missing from the header.
     let trailing = data.iter().all(|row| row.look(typical.width - 1) == Look::Empty);
-    let widths = typical.width - usize::from(trailing)..=typical.width;
+    let widths = typical.width - usize::from(trailing || has_row_names(data))..=typical.width;
     let rank = |(at, row): (usize, &Row)| {
         let names = names(row, spaced);
         // Counts distinct names, since a row of `n/a` is no header.
@@ -130,26 +151,30 @@ fn named_header(rows: &[Row], typical: Typical, spaced: bool) -> Option<usize> {
     best.map(|(.., Reverse(at))| at)
 }
 
-/// Whether the first row of numbers is a header, like the 0, 1, 2, ... that pandas writes.
+/// Whether the first row of numbers is a header, like the 0, 1, 2, ... that pandas writes, or 1, 2, 3, ...
 fn is_numbered_header(data: &[Row], spaced: bool, notes: &mut Vec<String>) -> Result<bool> {
     let first = &data[0];
     let rest = &data[1..];
     let Some(numbers) = integers(first) else { return Ok(false) };
     let names = names(first, spaced);
     let counts_from_zero = is_numbering(first);
+    let counts_from_one = numbers.len() > 1 && numbers.iter().copied().eq(1..=numbers.len() as u64);
     let has_key = names.iter().any(|name| is_key_name(name));
+    let is_label = |name: &str| suggests_ids(name) || LABEL_NAMES.iter().any(|label| name.eq_ignore_ascii_case(label));
+    let has_label = names.first().is_some_and(|name| name.is_empty() || is_label(name));
+    let differs = rest.iter().any(Row::has_fractions_or_lists);
     if has_key && !spaced && numbers.is_sorted_by(|a, b| a < b) || counts_from_zero && first.look(0) == Look::Empty {
         return Ok(true);
     }
-    if !counts_from_zero {
+    let long = numbers.len() >= LONG_NUMBERING || has_label && (counts_from_zero || counts_from_one);
+    // Small examples of integers often start with 1, 2, 3.
+    if !(counts_from_zero || counts_from_one && (differs || long)) {
         return Ok(false);
     }
-    let differs = rest.iter().any(Row::has_fractions_or_lists);
-    let long = numbers.len() >= LONG_NUMBERING;
     let line = first.record.line;
     if spaced && !(differs && long) {
         Ok(false)
-    } else if differs || long {
+    } else if differs && counts_from_zero || long {
         notes.push(format!("line {line} is taken for a header; if it is a vector, pass --no-header"));
         Ok(true)
     } else {

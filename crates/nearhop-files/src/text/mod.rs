@@ -1,15 +1,20 @@
 //! The text formats.
 //!
-//! CSV, TSV, rows of numbers and word vectors are all one [`table`]. From a sample of its [`records`], it finds the
-//! [`header`] and the [`layout`] of the columns; then it reads each [`cell`] strictly by that layout.
+//! CSV, TSV, rows of numbers and word vectors are all one [`table`]. From a [`sample`] of its [`records`], it finds the
+//! [`header`] and the [`layout`] of the columns; then it reads each row of the [`body`] strictly by that layout.
 
-mod cell;
-mod file;
+mod body;
+mod buffer;
 mod header;
-pub mod jsonl;
+pub mod json;
+mod json_values;
+mod keys;
 mod layout;
+mod lookahead;
 mod records;
+mod sample;
 pub mod table;
+mod totals;
 mod typing;
 
-pub use file::{parse_key, read_lines};
+pub use keys::{parse_key, read_lines};

@@ -1,30 +1,25 @@
-//! Splits a table's text into records of cells, and finds the separator that does it best.
+//! Splits a table's text into records of cells.
+//!
+//! Many writers of tab-separated text never quote. So a quote opens a cell only if it is closed as CSV demands, and is
+//! otherwise part of the text.
 
-use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::ops::Range;
 
-use csv::{ByteRecord, ReaderBuilder, Terminator};
+use memchr::{memchr, memchr_iter, memrchr};
 
-use super::cell::Look;
-use super::file::{self, Text, estimate_rows};
+use super::buffer::{Buffer, LONGEST_RECORD};
+use crate::stream::Bytes;
 use crate::{Error, Place, Result};
 
-/// The sample holds at least five rows of the longest vectors.
-const SAMPLE_BYTES: usize = 2 << 20;
-const SAMPLE_RECORDS: usize = 50;
-/// Stands for any run of spaces and tabs. Such files have no quoting.
-const SPACE: u8 = b' ';
-/// A byte that UTF-8 never uses, with which the CSV reader returns whole lines.
-const NO_SEPARATOR: u8 = 0xff;
-/// A tie goes to the earlier: commas and spaces also occur inside cells.
-const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', SPACE];
-/// A last line that is added to the text. If it does not come out as a record, an open quote has swallowed it.
-const END_MARK: &[u8] = b"\0end\0";
+/// As a separator, it stands for any run of spaces and tabs.
+pub const SPACE: u8 = b' ';
+const QUOTE: u8 = b'"';
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
-    separator: u8,
-    line_end: u8,
+    pub separator: u8,
+    pub line_end: u8,
+    pub has_quoting: bool,
 }
 
 impl Dialect {
@@ -36,13 +31,27 @@ impl Dialect {
     pub fn is_continental(self) -> bool {
         self.separator == b';'
     }
+
+    pub fn separates(self, byte: u8) -> bool {
+        byte == self.separator || self.is_spaced() && byte.is_ascii_whitespace()
+    }
+
+    /// Whether a row that has only such bytes is empty.
+    fn is_filler(self, byte: u8) -> bool {
+        byte == self.separator || byte.is_ascii_whitespace() || byte == QUOTE && self.has_quoting
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Record {
-    cells: ByteRecord,
+    /// Its own text, and then that of each cell that had doubled quotes.
+    bytes: Vec<u8>,
+    text_length: usize,
+    cells: Vec<Range<usize>>,
     /// Where it starts.
     pub line: u64,
+    pub is_blank: bool,
+    pub has_line_breaks: bool,
 }
 
 impl Record {
@@ -50,9 +59,15 @@ impl Record {
         self.cells.len()
     }
 
+    /// As it stands in the file, without its line end.
+    pub fn text(&self) -> &[u8] {
+        &self.bytes[..self.text_length]
+    }
+
     /// Empty past the record's end.
+    #[inline]
     pub fn cell(&self, column: usize) -> &[u8] {
-        let cell = self.cells.get(column).unwrap_or_default();
+        let cell = self.cells.get(column).map_or(&[][..], |range| &self.bytes[range.clone()]);
         cell.strip_suffix(b"\r").unwrap_or(cell)
     }
 
@@ -65,138 +80,160 @@ impl Record {
         matches!(self.cell(0), [b'#'] | [b'#', b' ', ..])
     }
 
-    pub fn is_blank(&self) -> bool {
-        self.cells.as_slice().trim_ascii().is_empty()
+    /// Makes each doubled quote in these cells a single one.
+    fn unescape(&mut self, columns: &[usize]) {
+        for &column in columns {
+            let start = self.bytes.len();
+            let Range { start: mut at, end } = self.cells[column];
+            while at < end {
+                let next = memchr(QUOTE, &self.bytes[at..end]).map_or(end, |quote| at + quote + 1);
+                self.bytes.extend_from_within(at..next);
+                at = next + 1;
+            }
+            self.cells[column] = start..self.bytes.len();
+        }
     }
 }
 
+/// Why a record could not be split.
+enum Unfinished {
+    NeedsMore,
+    OpenQuote,
+}
+
+/// A cell in quotes.
+struct Quoted {
+    inside: Range<usize>,
+    has_escapes: bool,
+    /// The position of the separator or the line end that follows it.
+    end: usize,
+}
+
 pub struct Records {
-    reader: csv::Reader<io::Chain<Text, Cursor<Vec<u8>>>>,
+    buffer: Buffer,
     dialect: Dialect,
-    unsplit: ByteRecord,
+    /// Later cells may be left out, which is quicker.
+    most_cells: usize,
 }
 
 impl Records {
-    pub fn new(text: Text, dialect: Dialect) -> Self {
-        let end = [&[dialect.line_end], END_MARK, &[dialect.line_end]].concat();
-        let reader = ReaderBuilder::new()
-            .has_headers(false)
-            .flexible(true)
-            .buffer_capacity(1 << 18)
-            // With the default, which takes any line end, the reader's line count lags behind in CRLF files.
-            .terminator(Terminator::Any(dialect.line_end))
-            .delimiter(if dialect.is_spaced() { NO_SEPARATOR } else { dialect.separator })
-            .quoting(!dialect.is_spaced())
-            .from_reader(text.chain(Cursor::new(end)));
-        Self { reader, dialect, unsplit: ByteRecord::new() }
+    pub fn new(text: Bytes, dialect: Dialect, most_cells: usize) -> Self {
+        Self { buffer: Buffer::new(text, dialect.line_end), dialect, most_cells }
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.buffer.offset
+    }
+
+    /// Whether only blank rows are left.
+    pub fn is_spent(&mut self) -> Result<bool> {
+        Ok(self.buffer.find_other(|byte| self.dialect.is_filler(byte))?.is_none())
     }
 
     /// Reads the next record, and returns false at the end.
     pub fn read(&mut self, record: &mut Record) -> Result<bool> {
-        let spaced = self.dialect.is_spaced();
-        let cells = if spaced { &mut self.unsplit } else { &mut record.cells };
-        if !self.reader.read_byte_record(cells).map_err(Error::new)? || cells.as_slice() == END_MARK {
-            return Ok(false);
-        }
-        let text = cells.as_slice();
-        let unclosed = text.split_last().is_some_and(|(_, rest)| rest.ends_with(END_MARK));
-        let breaks = if text.contains(&b'\n') { text.iter().filter(|&&byte| byte == b'\n').count() } else { 0 };
-        let after = self.reader.position();
-        record.line = match self.dialect.line_end {
-            b'\n' => after.line() - breaks as u64 - u64::from(!unclosed),
-            _ => after.record(),
-        };
-        if unclosed {
-            return Err(Error::new("a quote is never closed").at(Place::Line(record.line)));
-        }
-        if spaced {
-            record.cells.clear();
-            let words = self.unsplit.as_slice().split(u8::is_ascii_whitespace);
-            record.cells.extend(words.filter(|word| !word.is_empty()));
-        }
-        Ok(true)
-    }
-}
-
-/// A record, and what each of its cells looks like.
-pub struct Row {
-    pub record: Record,
-    pub looks: Vec<Look>,
-}
-
-impl Row {
-    pub fn look(&self, column: usize) -> Look {
-        self.looks.get(column).copied().unwrap_or(Look::Empty)
-    }
-
-    pub fn numbers(&self) -> usize {
-        self.looks.iter().map(|look| look.count()).sum()
-    }
-
-    pub fn has_fractions_or_lists(&self) -> bool {
-        self.looks.iter().any(|&look| look == Look::Decimal || look.is_list())
-    }
-
-    /// How well the dialect has split it: the length of the vector that it lays bare.
-    fn score(&self, dialect: Dialect) -> usize {
-        let is_number = |look: &&Look| look.is_number();
-        match self.looks[..] {
-            // Numbers amid words are prose in some cell of a CSV file.
-            _ if dialect.is_spaced() => self
-                .looks
-                .iter()
-                .take_while(is_number)
-                .count()
-                .max(self.looks.iter().rev().take_while(is_number).count()),
-            // A whole line that has not been split at all.
-            [only] if !matches!(only, Look::List { bracketed: true, .. }) => 0,
-            _ => {
-                self.looks.iter().map(|look| look.count()).fold(self.looks.iter().filter(is_number).count(), usize::max)
+        record.line = self.buffer.line;
+        while !(self.buffer.is_final && self.buffer.rest().is_empty()) {
+            match self.split(record) {
+                Ok(()) => {
+                    self.buffer.consume(self.buffer.rest().len().min(record.text_length + 1));
+                    return Ok(true);
+                }
+                Err(Unfinished::NeedsMore) => self.buffer.grow()?,
+                Err(Unfinished::OpenQuote) => {
+                    return Err(Error::new("a quote is never closed").at(Place::Line(record.line)));
+                }
             }
         }
+        Ok(false)
     }
-}
 
-/// The first rows of a table that are not blank.
-pub struct Sample {
-    pub dialect: Dialect,
-    pub rows: Vec<Row>,
-    pub expected_rows: u64,
-}
-
-impl Sample {
-    pub fn take(path: &Path) -> Result<Self> {
-        let mut head = Vec::new();
-        file::open(path)?.take(SAMPLE_BYTES as u64).read_to_end(&mut head)?;
-        let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
-        if head.len() == SAMPLE_BYTES {
-            head.truncate(head.iter().rposition(|&byte| byte == line_end).unwrap_or(SAMPLE_BYTES));
-        }
-        let mut best: Option<(usize, Self)> = None;
-        for separator in SEPARATORS {
-            let dialect = Dialect { separator, line_end };
-            let (rows, bytes) = split(head.clone(), dialect);
-            let score = rows.iter().map(|row| row.score(dialect)).sum();
-            // Spaces split a file with tabs too, and free the odd number in its keys and titles. So they must win clearly.
-            let wins = |best: usize| score > best && (!dialect.is_spaced() || score >= 2 * best);
-            if best.as_ref().is_none_or(|&(best, _)| wins(best)) {
-                let expected_rows = estimate_rows(path, rows.len(), bytes)?;
-                best = Some((score, Self { dialect, rows, expected_rows }));
+    fn split(&self, record: &mut Record) -> std::result::Result<(), Unfinished> {
+        let rest = self.buffer.rest();
+        let first_end = self.line_end(0)?;
+        let mut end = first_end;
+        let mut last_quote = self.last_quote(0..end);
+        let mut escaped = Vec::new();
+        let mut at = 0;
+        record.cells.clear();
+        // Cell by cell while a quote lies ahead, and then all at once.
+        while at <= end && last_quote.is_some_and(|quote| at <= quote) {
+            if self.dialect.is_spaced() && self.dialect.separates(rest[at]) {
+                at += 1;
+            } else if let Some(quoted) = self.quoted(at)? {
+                escaped.extend(quoted.has_escapes.then_some(record.len()));
+                record.cells.push(quoted.inside);
+                at = quoted.end + 1;
+                if quoted.end > end {
+                    end = self.line_end(quoted.end)?;
+                    last_quote = self.last_quote(quoted.end..end);
+                }
+            } else {
+                let length = rest[at..end].iter().position(|&byte| self.dialect.separates(byte)).unwrap_or(end - at);
+                record.cells.push(at..at + length);
+                at += length + 1;
             }
         }
-        best.map(|(_, sample)| sample).ok_or_else(crate::input::no_vectors)
+        if at <= end {
+            self.split_plainly(at..end, &mut record.cells);
+        }
+        record.bytes.clear();
+        record.bytes.extend_from_slice(&rest[..end]);
+        record.text_length = end;
+        record.is_blank = rest[..end].iter().all(|&byte| self.dialect.is_filler(byte));
+        record.has_line_breaks = end > first_end;
+        record.unescape(&escaped);
+        Ok(())
     }
-}
 
-/// The first rows and the bytes that they take. An error only ends the sample; reading the table reports it.
-fn split(head: Vec<u8>, dialect: Dialect) -> (Vec<Row>, u64) {
-    let mut records = Records::new(Box::new(Cursor::new(head)), dialect);
-    let mut record = Record::default();
-    let mut rows = Vec::new();
-    while rows.len() < SAMPLE_RECORDS && records.read(&mut record).unwrap_or(false) {
-        if !record.is_blank() {
-            rows.push(Row { looks: record.cells().map(Look::of).collect(), record: record.clone() });
+    fn split_plainly(&self, part: Range<usize>, cells: &mut Vec<Range<usize>>) {
+        let text = &self.buffer.rest()[part.clone()];
+        let mut start = part.start;
+        let mut cell = |end: usize| std::mem::replace(&mut start, part.start + end + 1)..part.start + end;
+        if self.dialect.is_spaced() {
+            let ends = memchr::memchr3_iter(b' ', b'\t', b'\r', text).chain([text.len()]);
+            cells.extend(ends.map(&mut cell).filter(|cell| !cell.is_empty()).take(self.most_cells));
+        } else {
+            cells.extend(memchr_iter(self.dialect.separator, text).chain([text.len()]).map(cell).take(self.most_cells));
         }
     }
-    (rows, records.reader.position().byte())
+
+    /// The end of the line that this position is in.
+    fn line_end(&self, at: usize) -> std::result::Result<usize, Unfinished> {
+        let rest = self.buffer.rest();
+        let found = memchr(self.dialect.line_end, &rest[at..]).map(|length| at + length);
+        found.or(self.buffer.is_final.then_some(rest.len())).ok_or(Unfinished::NeedsMore)
+    }
+
+    fn last_quote(&self, part: Range<usize>) -> Option<usize> {
+        memrchr(QUOTE, &self.buffer.rest()[part.clone()]).filter(|_| self.dialect.has_quoting).map(|at| part.start + at)
+    }
+
+    /// The cell at `start`, if it is properly quoted.
+    fn quoted(&self, start: usize) -> std::result::Result<Option<Quoted>, Unfinished> {
+        let rest = self.buffer.rest();
+        if rest[start] != QUOTE {
+            return Ok(None);
+        }
+        let mut has_escapes = false;
+        let mut at = start + 1;
+        while let Some(length) = memchr(QUOTE, &rest[at..]) {
+            let close = at + length;
+            let ends_cell = |byte: u8| self.dialect.separates(byte) || byte == self.dialect.line_end;
+            let padding =
+                rest[close + 1..].iter().take_while(|&&byte| matches!(byte, b' ' | b'\r') && !ends_cell(byte));
+            let end = close + 1 + padding.count();
+            match rest.get(end) {
+                None if !self.buffer.is_final => return Err(Unfinished::NeedsMore),
+                Some(&QUOTE) if end == close + 1 => (at, has_escapes) = (end + 1, true),
+                Some(&byte) if !ends_cell(byte) => return Ok(None),
+                _ => return Ok(Some(Quoted { inside: start + 1..close, has_escapes, end })),
+            }
+        }
+        match self.dialect.separator {
+            _ if !self.buffer.is_final && rest.len() <= LONGEST_RECORD => Err(Unfinished::NeedsMore),
+            b'\t' | SPACE => Ok(None),
+            _ => Err(Unfinished::OpenQuote),
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use chrono::{Datelike, NaiveDate, NaiveTime};
 use nearhop::Value;
 
-use super::cell::DecimalMark;
+use crate::cell::DecimalMark;
 use crate::error::{quoted, refuse};
 use crate::{Error, Result};
 

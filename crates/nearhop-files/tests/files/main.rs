@@ -2,7 +2,7 @@
 
 mod binary;
 mod hnswlib;
-mod jsonl;
+mod json;
 mod tables;
 
 use std::fs;

@@ -1,5 +1,7 @@
 use nearhop::Key;
 use nearhop_files::{Options, Place};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
 
 use crate::{assert_refused, keys, read, survives_damage, try_read};
 
@@ -29,6 +31,7 @@ fn a_column_per_dimension() {
         "x, y, z\n0.5, -1, 2.25\n3, 4.5, 1000\n",
         "x,y,z\n0.5,-1,2.25,\n3,4.5,1000,\n",
         "0,1,2\n0.5,-1,2.25\n3,4.5,1000\n",
+        "0,1,2\n0.5,-1,2.25\n0,1,2\n3,4.5,1000\n",
         ",0,1,2\n7,0.5,-1,2.25\n7,3,4.5,1000\n",
         "Unnamed: 0,0,1,2\n0,0.5,-1,2.25\n1,3,4.5,1000\n",
         "Embeddings of 2024,,,\n\n,0,1,2\n0,0.5,-1,2.25\n1,3,4.5,1000\n",
@@ -74,9 +77,15 @@ fn integer_keys() {
         "id,1,2,3\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
         ",id,v\n0,10,\"[0.5,-1,2.25]\"\n1,0,\"[3,4.5,1000]\"\n",
         "My export\nDimensions,3\nVersion,1.5,,\nid,x,y,z\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
+        ",x,y,z\n10,0.5,-1,2.25\n0,3,4.5,1000\n",
+        "_id,d2,d0,d1\n10,2.25,0.5,-1\n0,1000,3,4.5\n",
+        "\"x\" \"y\" \"z\"\n\"10\" 0.5 -1 2.25\n\"0\" 3 4.5 1000\n",
+        "id,0,1,2\n10,0.5,-1,2.25\n\u{feff}id,0,1,2\n0,3,4.5,1000\n",
+        "id,x,y,z\n10,0.5,-1,2.25\n0,3,4.5,1000\nTotal,3.5,3.5,1002.25\n,,,\n",
         "# id x y z\n10 0.5 -1 2.25\n0 3 4.5 1000\n",
     ];
     assert_reads(&texts, keys([10u64, 0]));
+    assert_reads(&["id,x,y,z\n-5,0.5,-1,2.25\n0,3,4.5,1000\n"], keys([-5, 0].map(Key::signed)));
 }
 
 #[test]
@@ -88,6 +97,10 @@ fn text_keys_come_back_as_written() {
         "a,0.5,-1,2.25\nb,3,4.5,1000\n",
         ",0,1,2\na,0.5,-1,2.25\nb,3,4.5,1000\n",
         "a\t0.5 -1 2.25\nb\t3 4.5 1000\n",
+        "word,1,2,3\na,0.5,-1,2.25\nb,3,4.5,1000\n",
+        "word 1 2 3\na 0.5 -1 2.25\nb 3 4.5 1000\n",
+        "V1\tV2\tV3\na\t0.5\t-1\t2.25\nb\t3\t4.5\t1000\n",
+        "\"a\" 0.5 -1 2.25\n\"b\" 3 4.5 1000\n",
         "x, y, z, id\n0.5, -1, 2.25, a\n3, 4.5, 1000, b\n",
     ];
     assert_reads(&unnamed, keys(["a", "b"]));
@@ -152,6 +165,58 @@ fn a_first_row_that_could_be_a_header_needs_a_decision() {
 }
 
 #[test]
+fn a_column_that_may_hold_ids_is_never_made_a_dimension() {
+    let counted: String = (0..9).map(|row| format!("{},{},{}\n", 900 - 7 * row, row % 2, row % 3)).collect();
+    let cases = [
+        ("doc_id,x,y\n7,1,2\n7,3,4\n", "doc_id"),
+        ("x,y,Index\n0.5,1,0\n", "Index"),
+        ("sku,a,b\n70,0.5,1.5\n12,2.5,3.5\n", "sku"),
+        ("70,0.5,1.5\n12,2.5,3.5\n", "column1"),
+        ("7.0e+01 5.0e-01 1.5e+00\n1.2e+01 2.5e+00 3.5e+00\n", "column1"),
+        (&counted, "column1"),
+    ];
+    for (text, name) in cases {
+        assert_refused("a.csv", text, &format!("may hold ids or be a dimension; pass --key-column \"{name}\""));
+        let read = |options| try_read("a.csv", text, &options).unwrap().dim;
+        assert_eq!(read(Options { key_column: Some(name.into()), ..Options::default() }), 2);
+        assert_eq!(read(Options { dim: Some(3), ..Options::default() }), 3);
+    }
+}
+
+#[test]
+fn stray_quotes_lose_no_rows() {
+    let table = |first, last| format!("id\ttext\tx\na\t{first}\t0.5\nb\tplain\t1.5\nc\t{last}\t2.5\n");
+    for (first, last) in [("\"Hi\" she said", "no"), ("\"Hi", "no"), ("\"Hi", "a 5\" disk"), ("\"Hi", "\"Ho")] {
+        let vectors = read("a.tsv", table(first, last));
+        assert_eq!((vectors.values, vectors.keys), (vec![0.5, 1.5, 2.5], keys(["a", "b", "c"])), "{first} {last}");
+    }
+    assert_refused("a.tsv", table("\"Hi", "size 5\""), "line 2: a quote opens here and closes on line 4");
+    assert_eq!(read("a.tsv", "x\ttext\n0.5\t\"two\nlines\"\n1.5\tno\n").values, [0.5, 1.5]);
+}
+
+#[test]
+fn a_total_is_told_from_a_key_that_is_named_so() {
+    assert_eq!(read("a.csv", "id,x\na,1\nb,2\ntotal,9\nc,4\n").len(), 4);
+    assert_eq!(read("a.txt", "a 1\nb 2\ntotal 3\n").len(), 3);
+    assert_eq!(read("a.csv", "id,x\na,1\nb,2\nSum,3\nMean,1.5\n").keys, keys(["a", "b"]));
+    assert_refused("a.csv", "id,x\na,1\nb,2\nTotal,9\n", "line 4: \"Total\" may mark a summary");
+    assert_refused("a.csv", "1,2,3\n0.5,1.5,2.5\n", "line 1: this could be a vector or a numbered header");
+}
+
+#[test]
+fn cells_come_back_as_a_csv_writer_quoted_them() {
+    let mut rng = Pcg64::seed_from_u64(3);
+    let pieces = ["\"", ",", "\n", "\r\n", " ", "é", "word"];
+    let mut text =
+        || -> String { (0..rng.random_range(0..12)).map(|_| pieces[rng.random_range(0..pieces.len())]).collect() };
+    // Enough for records to straddle the ends of the buffer.
+    let texts: Vec<String> = (0..100_000).map(|row| format!("{}{row}k", text())).collect();
+    let lines = texts.iter().enumerate().map(|(row, text)| format!("{row}.5,\"{}\"\r\n", text.replace('"', "\"\"")));
+    let vectors = read("a.csv", format!("x,id\r\n{}", lines.collect::<String>()));
+    assert_eq!(vectors.keys, keys(texts));
+}
+
+#[test]
 fn ignored_keys_do_not_become_dimensions() {
     let vectors = try_read("a.csv", "id,x\n1,0.5\n", &Options { no_keys: true, ..Options::default() }).unwrap();
     assert_eq!((vectors.values, vectors.keys), (vec![0.5], None));
@@ -166,7 +231,10 @@ fn nothing_is_passed_over_in_silence() {
     );
     assert!(notes("x,y\n1,2\n,\n3,4\n")[0].contains("line 3"));
     assert!(notes("x,y\n,\n3,4\n")[0].contains("line 2"));
-    assert!(notes("1,0.5\n2,0.25\n")[0].contains("--key-column column1"));
+    assert!(notes("docId,v\n1,[0.5 1]\n")[1].contains("--key-column \"docId\""));
+    assert!(notes("label,0,1\ncat,0.5,1\ncat,1.5,2\n").concat().contains("repeats a value"));
+    assert!(notes(",x\n4,0.5\n4,1.5\n")[0].contains("repeats a value"));
+    assert!(notes("x\n1.5\n2\n3\n4\n10.5\n")[0].contains("line 6 is read as a vector, though it is the sum"));
     assert!(notes(",0,1\n0,0.5,1.5\n").is_empty());
 }
 

@@ -8,6 +8,8 @@ use serde::de::MapAccess;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_untagged::UntaggedEnumVisitor;
 
+use crate::base::Key;
+
 /// One key's attributes, by name.
 pub type Attributes = BTreeMap<String, Value>;
 
@@ -155,5 +157,15 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl From<&Key> for Value {
+    fn from(key: &Key) -> Self {
+        match key {
+            Key::Negative(number) => (*number).into(),
+            Key::Int(number) => (*number).into(),
+            Key::Text(text) => (**text).to_owned().into(),
+        }
     }
 }

@@ -15,7 +15,7 @@ pub use allocate::{affordable, is_in_trial, require_memory, require_text_key, re
 pub use error::{Error, Result};
 pub(crate) use error::{require, verify};
 pub use form::{Form, inversion, unit_scale};
-pub use key::Key;
+pub use key::{Key, KeyType};
 pub use limits::*;
 pub use mutex::lock;
 pub use settings::{Design, Metric, Rule, Settings, Storage, validate_recall};

@@ -12,6 +12,7 @@ use crate::base::{Key, require_memory, reserve};
 use crate::codes::Codes;
 use crate::graph::{Insertion, NewNode, Relinks};
 use crate::state::{Change, Fit, Staged, State};
+use crate::store::Address;
 
 /// Links are logged with the rows, so that following a log costs a copy and not an insertion.
 #[derive(Serialize, Deserialize)]
@@ -50,6 +51,7 @@ pub enum Entry<'a> {
 pub enum SavedKey<'a> {
     Int(u64),
     Text(&'a str),
+    Negative(i64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,7 +115,7 @@ pub fn log_change(state: &State, change: &Change, entries: &mut Vec<u8>, most_by
         },
         Change::Retire(nodes) => Entry::Retire(Cow::Borrowed(nodes)),
         Change::Update(updates) => Entry::Update(
-            updates.iter().map(|(address, record)| (state.keys.key_at(*address).into(), bytes(&record.0))).collect(),
+            updates.iter().map(|(address, record)| (saved_key(state, *address), bytes(&record.0))).collect(),
         ),
         Change::Repair { slots, relinks } => {
             Entry::Repair { start: slots.start, end: slots.end, relinks: relinks[..].into() }
@@ -175,9 +177,18 @@ fn insert<'a>(staged: &'a Staged, keys: &'a [Key], records: &'a [Record], insert
     }
 }
 
+fn saved_key(state: &State, address: Address) -> SavedKey<'_> {
+    match state.keys.key_at(address) {
+        Key::Negative(key) => SavedKey::Negative(key),
+        Key::Int(key) => SavedKey::Int(key),
+        Key::Text(_) => SavedKey::Text(state.keys.text_at(address).unwrap_or_default()),
+    }
+}
+
 impl<'a> From<&'a Key> for SavedKey<'a> {
     fn from(key: &'a Key) -> Self {
         match key {
+            Key::Negative(key) => Self::Negative(*key),
             Key::Int(key) => Self::Int(*key),
             Key::Text(key) => Self::Text(key),
         }

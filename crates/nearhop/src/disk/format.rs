@@ -155,6 +155,8 @@ impl From<SavedCalibration> for Calibration {
 struct SavedKeyRules {
     text: Option<bool>,
     largest: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    signed: bool,
 }
 
 #[derive(Serialize, Deserialize)]

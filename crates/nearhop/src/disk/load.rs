@@ -14,7 +14,7 @@ use crate::graph::{Graph, Layer, MAX_LEVEL, Tree};
 use crate::memory::{BLOCK, Line, Mapped, NodeSet};
 use crate::simd::{PANEL, Panel};
 use crate::state::{Calibration, Contents, History, State};
-use crate::store::{Format, Keys, Vectors};
+use crate::store::{Format, KeyRules, Keys, Vectors};
 
 /// Counts below this can be added up without overflow.
 const MOST_COUNT: u64 = 1 << 56;
@@ -58,7 +58,7 @@ pub fn read_index(
     let graph = Graph { root, outliers, ..read_graph(&mut file, m, nodes, upper_layers)? };
     graph.verify_bounds()?;
     let free = if file.has("free") { file.list("free", None)? } else { Vec::new() };
-    let keys = read_keys(&mut file, nodes, &free, history.key_rules.text == Some(true))?;
+    let keys = read_keys(&mut file, nodes, &free, history.key_rules)?;
     let codes = codes.map(|SavedShape(shape)| read_codes(&mut file, &settings, shape, nodes)).transpose()?;
     let tuning = file.list("tuning_queries", None)?;
     settings.metric.check_rows(&tuning, settings.dim).map_err(Error::corrupt)?;
@@ -115,7 +115,7 @@ fn read_graph(
     Ok(graph)
 }
 
-fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, free: &[u32], text: bool) -> Result<Keys> {
+fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, free: &[u32], rules: KeyRules) -> Result<Keys> {
     verify!(free.iter().all(|&slot| (slot as usize) < nodes), "a free slot is no node");
     let is_free: NodeSet = free.iter().copied().collect();
     let copies: Vec<u32> = file.list("copies", None)?;
@@ -124,8 +124,8 @@ fn read_keys(file: &mut SectionReader<impl Read + Seek>, nodes: usize, free: &[u
     let bytes: Vec<u8> = file.list("key_text", None)?;
     let mut rest = str::from_utf8(&bytes).map_err(|_| Error::corrupt("a key is not UTF-8"))?;
     let mut key = |number: u64| {
-        if !text {
-            return Ok(Key::Int(number));
+        if rules.text != Some(true) {
+            return Ok(Key::from_bits(number, rules.signed));
         }
         let split = rest.split_at_checked(number as usize);
         let (key, later) = split.ok_or_else(|| Error::corrupt("a key has the wrong length"))?;

@@ -46,7 +46,7 @@ fn apply(state: &mut State, entry: Entry, rest: &mut Entries) -> Result<()> {
             let keys: HashSet<&Key> = given.iter().map(|(key, ..)| key).collect();
             let has_nodes = given.iter().all(|&(_, node, _)| is_linked(state, node));
             verify!(keys.len() == given.len() && has_nodes, "a key is repeated, or belongs to no node");
-            state.history.key_rules.check_kind(keys).map_err(Error::corrupt)?;
+            state.history.key_rules.check_new(keys).map_err(Error::corrupt)?;
             state.apply(&mut write::make_room(state, given.len(), 0)?)?;
             state.apply(&mut Change::Rekey { removed: &removed.iter().map(key).collect::<Vec<_>>(), given: &given })
         }
@@ -95,7 +95,7 @@ fn apply(state: &mut State, entry: Entry, rest: &mut Entries) -> Result<()> {
 fn insert(state: &mut State, saved: SavedInsert) -> Result<()> {
     let rows = saved.nodes.len();
     let keys: Vec<Key> = saved.keys.iter().map(key).collect();
-    state.history.key_rules.check_kind(&keys).map_err(Error::corrupt)?;
+    state.history.key_rules.check_new(&keys).map_err(Error::corrupt)?;
     let records: Vec<Record> = saved.records.iter().map(|bytes| record(bytes)).collect();
     verify!([0, rows].contains(&keys.len()) && [0, keys.len()].contains(&records.len()), "rows and keys do not match");
 
@@ -199,6 +199,7 @@ fn key(saved: &SavedKey) -> Key {
     match *saved {
         SavedKey::Int(key) => key.into(),
         SavedKey::Text(key) => key.into(),
+        SavedKey::Negative(key) => Key::signed(key),
     }
 }
 

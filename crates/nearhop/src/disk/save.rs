@@ -16,7 +16,7 @@ pub fn write_index(state: &State, numbering: &Numbering, commit: Option<u64>, ou
     let contents: &Contents = state;
     let Contents { graph, keys, vectors, .. } = contents;
     let free = if numbering.old.len() > state.nodes() { state.sweep().free() } else { &[] };
-    let version = if contents.attributes.schema().is_empty() { 1 } else { 2 };
+    let version = if contents.attributes.schema().is_empty() && !contents.history.key_rules.signed { 1 } else { 2 };
     let mut file = SectionWriter::new(out, if free.is_empty() { version } else { 3 })?;
     let nodes = || numbering.old.iter().copied();
     let is_live = |node| keys.live().contains(node);
@@ -37,11 +37,11 @@ pub fn write_index(state: &State, numbering: &Numbering, commit: Option<u64>, ou
     file.section("parents", numbering.parents(&graph.tree).map(|parent| [parent]))?;
     file.section("tight", graph.dense.iter().map(|node| [numbering.of(node)]))?;
 
-    let all = || keys.addresses().map(|address| keys.key_at(address));
+    let number = |key: Key| key.bits().unwrap_or_else(|| key.as_text().map_or(0, str::len) as u64);
     let copies = keys.addresses().skip(state.nodes());
     file.section("copies", copies.map(|address| [numbering.of(keys.node_at(address))]))?;
-    file.section("keys", all().map(|key| [key.as_int().unwrap_or_else(|| key.as_text().map_or(0, str::len) as u64)]))?;
-    file.section("key_text", all().filter_map(Key::as_text).map(str::as_bytes))?;
+    file.section("keys", keys.addresses().map(|address| [number(keys.key_at(address))]))?;
+    file.section("key_text", keys.addresses().filter_map(|address| keys.text_at(address)).map(str::as_bytes))?;
 
     if let Some(codes) = &contents.codes {
         file.section("mean", [&codes.codec.mean])?;

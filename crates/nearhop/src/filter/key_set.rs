@@ -57,14 +57,12 @@ impl Matcher for KeySet {
         // The lists may double as they grow.
         require_memory(2 * self.len() * size_of::<u32>())?;
         let mut rows = [Vec::new(), Vec::new()];
-        for Address { tier, row } in self.iter().filter_map(|key| state.keys.address(key)) {
-            rows[tier as usize].push(row);
-        }
+        state.keys.locate(self.iter(), |Address { tier, row }| rows[tier as usize].push(row));
         Ok(rows.map(RowSet::from_rows))
     }
 
     fn holds(&self, state: &State, address: Address) -> bool {
-        self.contains(state.keys.key_at(address))
+        self.contains(&state.keys.key_at(address))
     }
 
     fn cost(&self, _: &State) -> f64 {

@@ -66,7 +66,7 @@ impl<'a> Selection<'a> {
         (!self.required.is_empty() || keys.rows(address.tier).contains(address.row))
             && self.required.iter().all(|matches| matches.contains(address))
             && !self.excluded.iter().any(|matches| matches.contains(address))
-            && self.predicates.iter().all(|predicate| predicate(keys.key_at(address)))
+            && self.predicates.iter().all(|predicate| predicate(&keys.key_at(address)))
     }
 
     /// Those of a node's keys after its first that may be returned, ascending.
@@ -88,7 +88,7 @@ impl<'a> Selection<'a> {
 
     /// The node's keys that may be returned, ascending.
     #[inline]
-    pub fn keys(&self, node: u32) -> impl Iterator<Item = &Key> {
+    pub fn keys(&self, node: u32) -> impl Iterator<Item = Key> {
         let first = Some(Address::first(node)).filter(|&first| self.takes(first));
         first.into_iter().chain(self.copies(node)).map(|address| self.state.keys.key_at(address))
     }

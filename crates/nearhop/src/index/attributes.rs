@@ -115,7 +115,7 @@ fn selected_keys(state: &State, selection: &Selection) -> Result<Vec<Key>> {
     for tier in TIERS {
         let rows = selection.rows(tier);
         reserve(&mut keys, rows.len())?;
-        keys.extend(rows.iter().map(|row| state.keys.key_at(Address { tier, row }).clone()));
+        keys.extend(rows.iter().map(|row| state.keys.key_at(Address { tier, row })));
     }
     Ok(keys)
 }

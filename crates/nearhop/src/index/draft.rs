@@ -55,7 +55,7 @@ impl Draft {
     }
 
     pub fn update(&mut self, stored: &Index, keys: &[Key], table: &AttributeTable) -> Result<()> {
-        self.rows.shared.read().history.key_rules.check_kind(keys)?;
+        self.rows.key_rules().check_kind(keys)?;
         if let Some(missing) = keys.iter().find(|key| !self.contains(stored, key)) {
             return Err(Error::MissingKey(missing.clone()));
         }

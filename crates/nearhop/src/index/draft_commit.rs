@@ -47,7 +47,7 @@ impl Writer<'_, '_, '_> {
         let mut given = Vec::with_capacity(draft.keys.len());
         let mut new = Vec::new();
         for address in draft.keys.addresses() {
-            let key = draft.keys.key_at(address).clone();
+            let key = draft.keys.key_at(address);
             let record = draft.attributes.fields(address).collect();
             match self.state().keys.node(&key).filter(|_| keeps_node(&key)) {
                 Some(node) => given.push((key, node, record)),

@@ -31,7 +31,7 @@ impl Draft {
         keys: &[Key],
         read: impl Fn(&Index, &[Key]) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
-        self.rows.shared.read().history.key_rules.check_kind(keys)?;
+        self.rows.key_rules().check_kind(keys)?;
         let mut all = Vec::new();
         for key in keys {
             let holder = self.holder(stored, key).ok_or_else(|| Error::MissingKey(key.clone()))?;

@@ -95,10 +95,12 @@ impl Index {
     /// The bytes that [`save`](Self::save) would write.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = Buffer::default();
-        self.read_swept(&mut |state| {
-            write_index(state, &state.numbering()?, None, &mut bytes).map_err(Error::from_io)
-        })?;
-        Ok(bytes.0)
+        self.write_to(&mut bytes).map(|()| bytes.0)
+    }
+
+    /// Writes the same bytes to `out`, without holding them all in memory.
+    pub fn write_to(&self, out: &mut dyn Write) -> Result<()> {
+        self.read_swept(&mut |state| write_index(state, &state.numbering()?, None, &mut *out).map_err(Error::from_io))
     }
 
     /// Reads and verifies a saved index, with every change that has been committed to it. Later changes to either do

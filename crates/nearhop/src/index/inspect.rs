@@ -43,7 +43,7 @@ impl Index {
             state.graph.verify(&linked, state.heuristics().spanning_tree)?;
             let mut scratch = Vec::new();
             for node in state.keys.live().iter() {
-                let leads_here = |key| state.keys.node(key) == Some(node);
+                let leads_here = |key: Key| state.keys.node(&key) == Some(node);
                 verify!(state.keys.of(node).all(leads_here), "a key leads to the wrong node");
                 let finite = state.vectors.values(node, &mut scratch).iter().all(|value| value.is_finite());
                 state.vectors.intact()?;
@@ -69,7 +69,7 @@ impl Index {
         self.refresh()?;
         let state = self.shared.read();
         let node = state.keys.node(key).ok_or_else(|| Error::MissingKey(key.clone()))?;
-        Ok(state.graph.links(node, 0).iter().filter_map(|&link| state.keys.of(link).next().cloned()).collect())
+        Ok(state.graph.links(node, 0).iter().filter_map(|&link| state.keys.of(link).next()).collect())
     }
 
     /// A copy of the graph.
@@ -80,7 +80,7 @@ impl Index {
             // Each list is an allocation of its own.
             require_memory(2 * (graph.bytes() + state.keys.len() * size_of::<TopologyNode>()))?;
             let node = |&node: &u32| TopologyNode {
-                keys: state.keys.of(node).cloned().collect(),
+                keys: state.keys.of(node).collect(),
                 links: (0..=graph.level(node)).map(|layer| numbering.of_all(graph.links(node, layer))).collect(),
             };
             let entry = numbering.of_all(graph.entry_points(0, 0).1).pop();

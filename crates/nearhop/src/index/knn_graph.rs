@@ -59,7 +59,7 @@ impl Index {
             _ => Depth::Exact,
         };
 
-        require_memory(len * (size_of::<(&Key, u32)>() + size_of::<(&Key, Row)>()))?;
+        require_memory(len * (size_of::<(Key, u32)>() + size_of::<(&Key, Row)>()))?;
         let mut keys = Vec::with_capacity(len);
         keys.extend(nodes.iter().flat_map(|&node| members.keys(node).map(move |key| (key, node))));
         let mut rows: Vec<(&Key, Row)> = Vec::with_capacity(len);
@@ -69,7 +69,7 @@ impl Index {
                 batch.require_memory(nodes.len())?;
                 self.find(&batch, &batch.rows(), depth, workers, &mut work)
             })?;
-            for (&(own, _), Found { mut row, .. }) in part.iter().zip(found) {
+            for ((own, _), Found { mut row, .. }) in part.iter().zip(found) {
                 row.retain(|(_, key)| key != own);
                 row.truncate(k);
                 rows.push((own, row));

@@ -39,7 +39,7 @@ impl Index {
         other.check_mapped()?;
         self.add_many(|add| {
             let check = |own: &Index| {
-                own.shared.read().history.key_rules.check_kind(&keys)?;
+                own.key_rules().check_new(&keys)?;
                 own.schema().extend(&other.schema())
             };
             self.in_draft(|draft| check(&draft.rows)).unwrap_or_else(|| check(self))?;

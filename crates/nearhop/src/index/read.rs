@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::handle::Index;
-use crate::base::{Error, Key, Result, Workers, require, require_memory};
+use crate::base::{Error, Key, KeyType, Result, Workers, require, require_memory};
 use crate::memory::ReadGuard;
 use crate::state::{Change, State};
+use crate::store::KeyRules;
 
 /// The most bytes of metadata.
 const MAX_METADATA: usize = 1 << 20;
@@ -43,6 +44,15 @@ impl Index {
         self.in_draft(|draft| draft.rows.has_text_keys()).unwrap_or_else(|| self.latest().history.key_rules.text)
     }
 
+    /// The type that holds all its keys, as of its latest call; `None` until the first is added.
+    pub fn key_type(&self) -> Option<KeyType> {
+        self.in_draft(|draft| draft.rows.key_type()).unwrap_or_else(|| self.key_rules().key_type())
+    }
+
+    pub(crate) fn key_rules(&self) -> KeyRules {
+        self.shared.read().history.key_rules
+    }
+
     /// Whether it holds the key.
     pub fn contains(&self, key: &Key) -> bool {
         self.in_draft(|draft| draft.contains(self, key)).unwrap_or_else(|| self.latest().keys.node(key).is_some())
@@ -54,7 +64,7 @@ impl Index {
             return keys;
         }
         let mut keys = Vec::with_capacity(self.len());
-        self.read_all(|state| keys.extend(state.keys.iter().map(|(key, _)| key.clone())));
+        self.read_all(|state| keys.extend(state.keys.iter().map(|(key, _)| key)));
         keys.sort_unstable();
         keys
     }

@@ -23,7 +23,7 @@ impl Distinct {
     pub fn new(selection: &Selection) -> Result<Self> {
         let mut distinct = Self::default();
         for &node in selection.nodes()?.iter() {
-            let mut keys = selection.keys(node).cloned();
+            let mut keys = selection.keys(node);
             reserve(&mut distinct.firsts, 1)?;
             distinct.firsts.extend(keys.next());
             for key in keys {

@@ -30,7 +30,7 @@ impl TestQueries {
     /// Up to `most` stored vectors, chosen at random.
     pub fn stored(state: &State, most: usize, random: &mut Pcg64) -> Result<Self> {
         let nodes = state.sample(most, random)?;
-        let keys = nodes.iter().filter_map(|&node| state.keys.of(node).next().cloned()).collect();
+        let keys = nodes.iter().filter_map(|&node| state.keys.of(node).next()).collect();
         Ok(Self { vectors: state.vectors.read(&nodes)?, keys })
     }
 }

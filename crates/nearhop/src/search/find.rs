@@ -99,7 +99,7 @@ fn keyed(state: &State, selection: &Selection, nodes: &[(f32, u32)], k: usize) -
         if row.get(k - 1).is_some_and(|last| last.0 < distance) {
             break;
         }
-        row.extend(selection.keys(node).take(k).map(|key| (distance, key.clone())));
+        row.extend(selection.keys(node).take(k).map(|key| (distance, key)));
     }
     keep_nearest(&mut row, k);
     row

@@ -84,7 +84,7 @@ impl ShardBuilder {
         let keys = keys.unwrap_or(&numbers);
         check_keys(keys, count, self.key_rules)?;
         check_attributes(attributes, count)?;
-        keys.first().inspect(|key| self.key_rules.note(key));
+        keys.iter().for_each(|key| self.key_rules.note(key));
         let step = SPOOL_VALUES / dim;
         for start in (0..count).step_by(step) {
             let pieces = self.plan.split_rows(vectors, keys, attributes, start..count.min(start + step));

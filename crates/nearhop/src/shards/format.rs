@@ -13,6 +13,7 @@ use super::regions::{Regions, Spans};
 use crate::attributes::Schema;
 use crate::base::{Error, MAX_VECTORS, Result, Settings, require, require_memory, verify};
 use crate::disk::{SavedCalibration, SavedSettings, replace_file};
+use crate::store::KeyRules;
 
 const VERSION: u32 = 1;
 
@@ -33,6 +34,8 @@ struct SavedManifest {
     #[serde(with = "SavedSettings")]
     settings: Settings,
     text_keys: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    signed_keys: bool,
     #[serde(default, skip_serializing_if = "Schema::is_empty")]
     attributes: Schema,
     shards: Vec<SavedShard>,
@@ -86,13 +89,14 @@ struct RegionsFields {
 
 impl From<Manifest> for SavedManifest {
     fn from(
-        Manifest { settings, text_keys, schema, shards, reach, regions, calibration, auditor: _ }: Manifest,
+        Manifest { settings, key_rules, schema, shards, reach, regions, calibration, auditor: _ }: Manifest,
     ) -> Self {
         let curve =
             |ReachCurve { k, points }| SavedReachCurve { k, points: points.into_iter().map(SavedReach).collect() };
         Self {
             settings,
-            text_keys,
+            text_keys: key_rules.text,
+            signed_keys: key_rules.signed,
             attributes: schema,
             shards: shards.into_iter().map(SavedShard).collect(),
             reach: reach.into_iter().map(curve).collect(),
@@ -104,13 +108,13 @@ impl From<Manifest> for SavedManifest {
 
 impl From<SavedManifest> for Manifest {
     fn from(
-        SavedManifest { settings, text_keys, attributes, shards, reach, regions, calibration }: SavedManifest,
+        SavedManifest { settings, text_keys, signed_keys, attributes, shards, reach, regions, calibration }: SavedManifest,
     ) -> Self {
         let curve =
             |SavedReachCurve { k, points }| ReachCurve { k, points: points.iter().map(|point| point.0).collect() };
         Self {
             settings,
-            text_keys,
+            key_rules: KeyRules { text: text_keys, largest: None, signed: signed_keys },
             schema: attributes,
             shards: shards.iter().map(|shard| shard.0).collect(),
             reach: reach.into_iter().map(curve).collect(),

@@ -10,13 +10,12 @@ use super::partition::{Partition, shard_of};
 use super::reach::ReachCurve;
 use super::scatter::{Answer, Merged, Shards};
 use crate::attributes::Attributes;
-use crate::base::{Error, Key, Metric, Result, Settings, Storage, Workers, reserve};
+use crate::base::{Error, Key, KeyType, Metric, Result, Settings, Storage, Workers, reserve};
 use crate::filter::Filter;
 use crate::index::{Index, Memory, Stats};
 use crate::joins::{self, Distinct, Joinable, Pairs};
 use crate::recall::{self, Evaluation, ObservedRecall, STORED_QUERIES, TestQueries};
 use crate::search::{Batch, Depth, Effort, Neighbours, Search, within_radius};
-use crate::store::KeyRules;
 
 /// The queries that one thread takes through the shards together. More give each shard a fuller batch.
 const PART: std::ops::RangeInclusive<usize> = 16..=1024;
@@ -100,7 +99,12 @@ impl ShardedIndex {
 
     /// Whether its keys are strings; `None` if it has none.
     pub fn has_text_keys(&self) -> Option<bool> {
-        self.manifest.text_keys
+        self.manifest.has_text_keys()
+    }
+
+    /// The type that holds all its keys; `None` if it has none.
+    pub fn key_type(&self) -> Option<KeyType> {
+        self.manifest.key_type()
     }
 
     fn shard_with(&self, key: &Key) -> Option<usize> {
@@ -130,7 +134,7 @@ impl ShardedIndex {
 
     /// Runs `read` on each key's shard.
     fn for_each_key(&self, keys: &[Key], mut read: impl FnMut(&Index, &[Key]) -> Result<()>) -> Result<()> {
-        KeyRules { text: self.manifest.text_keys, largest: None }.check_kind(keys)?;
+        self.manifest.key_rules.check_kind(keys)?;
         keys.chunks(1).try_for_each(|key| {
             let shard = self.shard_with(&key[0]).ok_or_else(|| Error::MissingKey(key[0].clone()))?;
             self.with_shard(shard, |shard| read(shard, key))

@@ -12,11 +12,12 @@ use super::partition::Partition;
 use super::reach::ReachCurve;
 use super::regions::Regions;
 use crate::attributes::Schema;
-use crate::base::{Error, Result, Settings, verify};
+use crate::base::{Error, KeyType, Result, Settings, verify};
 use crate::filter::Filter;
 use crate::index::{Index, check_names};
 use crate::recall::{Auditor, ObservedRecall};
 use crate::state::Calibration;
+use crate::store::KeyRules;
 
 /// The name of the file in a folder that says what its shards are.
 pub const MANIFEST: &str = "manifest.json";
@@ -27,7 +28,7 @@ const TAIL: u64 = 256;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
     pub(super) settings: Settings,
-    pub(super) text_keys: Option<bool>,
+    pub(super) key_rules: KeyRules,
     /// The attributes of all shards together.
     pub(super) schema: Schema,
     pub(super) shards: Vec<Shard>,
@@ -149,7 +150,12 @@ impl Manifest {
 
     /// Whether the keys are strings; `None` if there are none.
     pub fn has_text_keys(&self) -> Option<bool> {
-        self.text_keys
+        self.key_rules.text
+    }
+
+    /// The type that holds all the keys; `None` if there are none.
+    pub fn key_type(&self) -> Option<KeyType> {
+        self.key_rules.key_type()
     }
 
     /// What decided the shard of each vector.

@@ -27,6 +27,7 @@ fn unknown_partition(name: &str) -> Error {
 /// The shard of a key under [`Partition::Hash`].
 pub fn shard_of(key: &Key, shards: usize) -> usize {
     let hash = match key {
+        Key::Negative(key) => stable_hash(&key.to_le_bytes()),
         Key::Int(key) => stable_hash(&key.to_le_bytes()),
         Key::Text(key) => stable_hash(key.as_bytes()),
     };

@@ -46,7 +46,7 @@ pub struct ShardPlan {
 #[derive(Serialize, Deserialize)]
 pub struct BuiltShard {
     shard: Shard,
-    text_keys: Option<bool>,
+    key_rules: KeyRules,
     schema: Schema,
     truth: Truth,
     calibration: Calibration,
@@ -166,7 +166,7 @@ impl ShardPlan {
         let truth = reach::truth(&index, &self.tests, threads)?;
         Ok(BuiltShard {
             shard: Shard::save(&index, number, workspace)?,
-            text_keys: index.has_text_keys(),
+            key_rules: index.key_rules(),
             schema: index.schema(),
             truth,
             calibration: index.calibration(),
@@ -180,17 +180,13 @@ impl ShardPlan {
         let truths: Vec<&Truth> = built.iter().map(|built| &built.truth).collect();
         let measure = |regions| reach::measure(regions, self.settings.metric, &queries, &truths);
         let largest = built.iter().max_by_key(|built| built.shard.vectors);
-        let mut kinds = built.iter().filter_map(|built| built.text_keys);
-        let text_keys = kinds.next();
-        if kinds.any(|kind| Some(kind) != text_keys) {
-            return Err(Error::KeyKind("the keys must be all integers or all strings".into()));
-        }
+        let key_rules = built.iter().try_fold(KeyRules::default(), |rules, built| rules.joined(built.key_rules))?;
         let mut schema = Schema::default();
         built.iter().try_for_each(|built| schema.extend(&built.schema))?;
         Ok(Manifest {
             schema,
             settings: self.settings.clone(),
-            text_keys,
+            key_rules,
             shards: built.iter().map(|built| built.shard).collect(),
             reach: self.regions.as_ref().map(measure).unwrap_or_default(),
             regions: self.regions.clone(),

@@ -9,6 +9,7 @@ use crate::base::{Error, Key, Result, require_text_key, reserve};
 
 /// In place of the length of a string key.
 const INTEGER: u64 = u64::MAX;
+const NEGATIVE: u64 = INTEGER - 1;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct KeyedRows {
@@ -24,6 +25,7 @@ pub fn write_row(piece: &mut Vec<u8>, key: &Key, vector: &[f32], attributes: Att
     encode(&Value::Object(attributes.into_iter().collect()), &mut encoded);
     reserve(piece, 3 * size_of::<u64>() + key.as_text().map_or(0, str::len) + size_of_val(vector) + encoded.len())?;
     match key {
+        Key::Negative(key) => piece.extend(bytemuck::bytes_of(&[NEGATIVE, key.cast_unsigned()])),
         Key::Int(key) => piece.extend(bytemuck::bytes_of(&[INTEGER, *key])),
         Key::Text(key) => piece.extend((key.len() as u64).to_le_bytes().iter().chain(key.as_bytes())),
     }
@@ -46,7 +48,7 @@ impl KeyedRows {
         for mut piece in pieces {
             while !piece.fill_buf()?.is_empty() {
                 let key = match read_word(&mut piece)? {
-                    INTEGER => Key::Int(read_word(&mut piece)?),
+                    mark @ (INTEGER | NEGATIVE) => Key::from_bits(read_word(&mut piece)?, mark == NEGATIVE),
                     length => {
                         require_text_key(length as usize)?;
                         io::read_to_string(piece.by_ref().take(length))?.into()

@@ -1,6 +1,6 @@
 use super::index::ShardedIndex;
 use crate::attributes::Attributes;
-use crate::base::{Key, Result, Settings};
+use crate::base::{Key, KeyType, Result, Settings};
 use crate::filter::Filter;
 use crate::index::Index;
 use crate::joins::Pairs;
@@ -31,7 +31,7 @@ forward! {
     settings() -> Settings;
     dim() -> usize;
     len() -> usize;
-    has_text_keys() -> Option<bool>;
+    key_type() -> Option<KeyType>;
     contains(key: &Key) -> bool;
     keys() -> Vec<Key>;
     get(keys: &[Key]) -> Result<Vec<f32>>;

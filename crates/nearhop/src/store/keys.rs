@@ -1,14 +1,15 @@
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::{HashMap, HashTable};
 
 use super::address::{Address, Tier};
+use super::key_column::KeyColumn;
 use crate::base::{Key, Result, require_memory, reserve, reserve_map, table_bytes, verify};
-use crate::memory::{NodeSet, prefetch};
+use crate::memory::NodeSet;
 
 /// The least that a node's set of further keys takes.
 const SET_BYTES: usize = 256;
+const LOCATED_TOGETHER: usize = 64;
 const LEAST_SHRUNK_BYTES: usize = 1 << 16;
 
 /// Which keys belong to which node. Exact copies of a vector share a node, so a node may have several.
@@ -17,9 +18,8 @@ pub struct Keys {
     /// The nodes that have a key.
     live: NodeSet,
     /// Each live node's smallest key, and a table from those keys back to the nodes.
-    first: Vec<Key>,
+    first: KeyColumn,
     by_first: HashTable<u32>,
-    hasher: DefaultHashBuilder,
     /// The keys after the first: each one's row by node and by key, and each row's key and node.
     others: HashMap<u32, BTreeMap<Key, u32>>,
     by_other: HashMap<Key, u32>,
@@ -68,8 +68,22 @@ impl Keys {
     }
 
     pub fn address(&self, key: &Key) -> Option<Address> {
-        let first = self.by_first.find(self.hasher.hash_one(key), |&node| self.first[node as usize] == *key);
+        let first = self.by_first.find(self.first.hash(key), |&node| self.first.holds(node, key));
         first.copied().map(Address::first).or_else(|| self.by_other.get(key).copied().map(Address::copy))
+    }
+
+    /// The addresses of those of `keys` that it has. Quicker than one by one, since the reads of a few keys overlap.
+    pub fn locate<'a>(&self, mut keys: impl Iterator<Item = &'a Key>, mut found: impl FnMut(Address)) {
+        let mut group = Vec::with_capacity(LOCATED_TOGETHER);
+        loop {
+            group.extend(keys.by_ref().take(LOCATED_TOGETHER));
+            if group.is_empty() {
+                return;
+            }
+            let likely = group.iter().filter_map(|key| self.by_first.iter_hash(self.first.hash(key)).next());
+            likely.for_each(|&node| self.prefetch(node));
+            group.drain(..).filter_map(|key| self.address(key)).for_each(&mut found);
+        }
     }
 
     pub fn node(&self, key: &Key) -> Option<u32> {
@@ -84,8 +98,13 @@ impl Keys {
 
     /// For an address that has a key.
     #[inline]
-    pub fn key_at(&self, Address { tier, row }: Address) -> &Key {
-        if tier == Tier::First { &self.first[row as usize] } else { &self.copies[row as usize].0 }
+    pub fn key_at(&self, Address { tier, row }: Address) -> Key {
+        if tier == Tier::First { self.first.get(row) } else { self.copies[row as usize].0.clone() }
+    }
+
+    /// The same, if it is a string.
+    pub fn text_at(&self, Address { tier, row }: Address) -> Option<&str> {
+        if tier == Tier::First { self.first.text(row) } else { self.copies[row as usize].0.as_text() }
     }
 
     /// The rows of a node's keys after its first, in order of key.
@@ -96,9 +115,9 @@ impl Keys {
 
     /// A node's keys in ascending order; none if it is not live.
     #[inline]
-    pub fn of(&self, node: u32) -> impl Iterator<Item = &Key> {
-        let first = self.live.contains(node).then(|| &self.first[node as usize]);
-        first.into_iter().chain(self.others.get(&node).into_iter().flat_map(BTreeMap::keys))
+    pub fn of(&self, node: u32) -> impl Iterator<Item = Key> {
+        let first = self.live.contains(node).then(|| self.first.get(node));
+        first.into_iter().chain(self.others.get(&node).into_iter().flat_map(BTreeMap::keys).cloned())
     }
 
     /// The order in which keys are saved: each node's first, and then the others by node. [`Self::from_distinct`]
@@ -120,11 +139,11 @@ impl Keys {
     }
 
     pub fn prefetch(&self, node: u32) {
-        prefetch(self.first.get(node as usize..=node as usize).unwrap_or_default());
+        self.first.prefetch(node);
     }
 
     /// Every key with its node, in order of node.
-    pub fn iter(&self) -> impl Iterator<Item = (&Key, u32)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Key, u32)> {
         self.live.iter().flat_map(|node| self.of(node).map(move |key| (key, node)))
     }
 
@@ -152,7 +171,7 @@ impl Keys {
         }
         let capacity = self.live.len() + more.max(self.live.len() / 4);
         require_memory(table_bytes::<u32>(capacity))?;
-        let hash = |&node: &u32| self.hasher.hash_one(&self.first[node as usize]);
+        let hash = |&node: &u32| self.first.hash_at(node);
         let mut table = HashTable::with_capacity(capacity);
         for node in self.live.iter() {
             table.insert_unique(hash(&node), node, hash);
@@ -169,8 +188,7 @@ impl Keys {
 
     /// Gets the memory for nodes below `slots`, and for so many more keys of `copies`.
     pub fn reserve(&mut self, slots: usize, copies: usize) -> Result<()> {
-        let more = slots.saturating_sub(self.first.len());
-        reserve(&mut self.first, more)?;
+        self.first.reserve(slots)?;
         if copies > 0 {
             reserve_map(&mut self.others, copies)?;
             reserve_map(&mut self.by_other, copies)?;
@@ -191,10 +209,9 @@ impl Keys {
     pub fn insert(&mut self, key: Key, node: u32) -> KeyEdit {
         let first = KeyEdit { node, address: Address::first(node), swapped: None };
         if self.live.insert(node) {
-            self.first.resize(self.first.len().max(node as usize + 1), Key::Int(0));
             self.set_first(node, key);
             first
-        } else if key < self.first[node as usize] {
+        } else if key < self.first.get(node) {
             let displaced = self.take_first(node);
             self.set_first(node, key);
             KeyEdit { swapped: Some(self.insert_copy(node, displaced)), ..first }
@@ -223,14 +240,14 @@ impl Keys {
     }
 
     fn set_first(&mut self, node: u32, key: Key) {
-        let hash = self.hasher.hash_one(&key);
-        self.first[node as usize] = key;
-        self.by_first.insert_unique(hash, node, |&node| self.hasher.hash_one(&self.first[node as usize]));
+        let hash = self.first.hash(&key);
+        self.first.set(node, key);
+        self.by_first.insert_unique(hash, node, |&node| self.first.hash_at(node));
     }
 
     fn take_first(&mut self, node: u32) -> Key {
-        let key = std::mem::replace(&mut self.first[node as usize], Key::Int(0));
-        if let Ok(entry) = self.by_first.find_entry(self.hasher.hash_one(&key), |&found| found == node) {
+        let key = self.first.take(node);
+        if let Ok(entry) = self.by_first.find_entry(self.first.hash(&key), |&found| found == node) {
             entry.remove();
         }
         key
@@ -260,7 +277,7 @@ impl Keys {
     }
 
     pub fn bytes(&self) -> usize {
-        let text: usize = self.first.iter().chain(self.by_other.keys()).map(Self::text_bytes).sum();
+        let text: usize = self.iter().map(|(key, _)| Self::text_bytes(&key)).sum();
         Self::expected_bytes(self.first.len()) + self.by_other.len() * 6 * size_of::<Key>() + text
     }
 
@@ -271,7 +288,7 @@ impl Keys {
 
     /// The memory of `nodes` integer keys.
     pub fn expected_bytes(nodes: usize) -> usize {
-        nodes.saturating_mul(size_of::<Key>()).saturating_add(table_bytes::<u32>(nodes))
+        nodes.saturating_mul(KeyColumn::CELL_BYTES).saturating_add(table_bytes::<u32>(nodes))
     }
 }
 
@@ -285,21 +302,24 @@ mod tests {
         #![proptest_config(crate::base::seeded(256))]
 
         #[test]
-        fn it_behaves_like_a_map(steps in prop::collection::vec((0..24u64, prop::option::weighted(0.6, 0..6u32)), 0..200)) {
+        fn it_behaves_like_a_map(
+            is_text in any::<bool>(),
+            steps in prop::collection::vec((-12..12i64, prop::option::weighted(0.6, 0..6u32)), 0..200),
+        ) {
             let mut keys = Keys::default();
             let mut model = BTreeMap::new();
             for (key, node) in steps {
-                let key = Key::from(key.to_string());
+                let key = if is_text { Key::from(key.to_string()) } else { Key::signed(key) };
                 prop_assert_eq!(keys.remove(&key).map(|edit| edit.node), model.remove(&key));
                 if let Some(node) = node {
                     let edit = keys.insert(key.clone(), node);
-                    prop_assert_eq!(keys.key_at(edit.address), &key);
+                    prop_assert_eq!(&keys.key_at(edit.address), &key);
                     model.insert(key, node);
                 }
-                prop_assert_eq!(keys.len(), model.len());
+                prop_assert_eq!((keys.len(), keys.node(&Key::Int(u64::MAX))), (model.len(), None));
                 prop_assert!(model.iter().all(|(key, &node)| keys.node(key) == Some(node)));
                 for node in 0..6 {
-                    let own: Vec<&Key> = model.keys().filter(|&key| model[key] == node).collect();
+                    let own: Vec<Key> = model.keys().filter(|&key| model[key] == node).cloned().collect();
                     prop_assert_eq!(keys.live().contains(node), !own.is_empty());
                     prop_assert_eq!(keys.is_shared(node), own.len() > 1);
                     prop_assert_eq!(keys.of(node).collect::<Vec<_>>(), own);

@@ -3,6 +3,7 @@
 mod address;
 mod copies;
 mod format;
+mod key_column;
 mod key_rules;
 mod keys;
 mod row_set;

@@ -10,6 +10,8 @@ use crate::simd;
 
 /// A list turns into bits once it holds one in this many of the rows up to its last, and back at half as many.
 const DENSE: usize = 64;
+/// Comparing with this many rows at once is quicker than a binary search.
+const SHORT_LIST: usize = 96;
 
 #[derive(Clone)]
 pub enum RowSet {
@@ -72,6 +74,7 @@ impl RowSet {
     #[inline]
     pub fn contains(&self, row: u32) -> bool {
         match self {
+            Self::List(rows) if rows.len() <= SHORT_LIST => rows.contains(&row),
             Self::List(rows) => rows.binary_search(&row).is_ok(),
             Self::Bits(bits, _) => bits.contains(row as usize),
         }

@@ -15,7 +15,7 @@ const SLOTS_PER_NODE: usize = 2;
 
 /// For a few `keys`. An index that loses its last starts afresh, keeping only what its user told it.
 pub fn remove<'a>(state: &State, keys: &'a [Key]) -> Result<Change<'a>> {
-    let removes_all = state.keys.len() <= keys.len() && state.keys.iter().all(|(key, _)| keys.contains(key));
+    let removes_all = state.keys.len() <= keys.len() && state.keys.iter().all(|(key, _)| keys.contains(&key));
     Ok(if removes_all { Change::Replace(Box::new(State::new(emptied(state)?))) } else { Change::Remove(keys) })
 }
 
@@ -50,7 +50,7 @@ pub fn compact(state: &State) -> Result<Change<'static>> {
     let numbering = state.numbering()?;
     let nodes = &numbering.old;
     let codes = |codes: &Codes| codes.rows.select(nodes).map(|rows| Codes { codec: codes.codec.clone(), rows });
-    let keys = state.keys.iter().map(|(key, node)| Ok((key.clone(), numbering.of(node))));
+    let keys = state.keys.iter().map(|(key, node)| Ok((key, numbering.of(node))));
     Ok(Change::Replace(Box::new(State::new(Contents {
         graph: numbering.renumber(&state.graph)?,
         vectors: state.vectors.select(nodes)?,

@@ -9,7 +9,7 @@ use crate::store::KeyRules;
 /// Fails unless there is a key of the right kind for each of `rows` rows.
 pub fn check_keys(keys: &[Key], rows: usize, rules: KeyRules) -> Result<()> {
     require!(keys.len() == rows, "there are {} keys for {rows} vectors", keys.len());
-    rules.check_kind(keys)
+    rules.check_new(keys)
 }
 
 pub fn check_attributes(table: Option<&AttributeTable>, rows: usize) -> Result<()> {
