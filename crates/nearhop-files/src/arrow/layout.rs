@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use nearhop::Key;
 
 use super::part::Rows;
 use super::{cells, pandas, vectors};
@@ -73,12 +72,11 @@ impl Layout {
         attributes.chain(&self.key).chain(&self.vector).map(|path| path[0].as_str()).collect()
     }
 
-    /// The first row's key.
-    pub fn first_key(&self, rows: &Rows) -> Result<Option<Key>> {
-        self.key
-            .as_ref()
-            .map(|key| cells::key(column_at(rows, key)?, 0).map_err(|error| error.at(Place::Row(0))))
-            .transpose()
+    /// By the first row. None if there are no keys.
+    pub fn has_text_keys(&self, rows: &Rows) -> Result<Option<bool>> {
+        let Some(path) = &self.key else { return Ok(None) };
+        let first = cells::key(column_at(rows, path)?, 0).map_err(|error| error.at(Place::Row(0)))?;
+        Ok(Some(first.as_text().is_some()))
     }
 
     pub fn read(&self, rows: &Rows, into: &mut Vectors) -> Result<()> {

@@ -88,9 +88,20 @@ impl Part {
 
     /// At least one row and at most `limit`, or None at the end.
     pub fn next(&mut self, limit: usize) -> Result<Option<Rows>> {
-        let has_rows =
-            |batch: &std::result::Result<RecordBatch, _>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
-        let Some(batch) = self.rest.take().map(Ok).or_else(|| self.batches.reader.find(has_rows)).transpose()? else {
+        let Some(rows) = self.peek(limit)? else { return Ok(None) };
+        let rest = self.rest.take().filter(|batch| rows.len < batch.num_rows());
+        self.rest = rest.map(|batch| batch.slice(rows.len, batch.num_rows() - rows.len));
+        self.rows_read += rows.len as u64;
+        Ok(Some(rows))
+    }
+
+    /// The same, which are left to be read.
+    pub fn peek(&mut self, limit: usize) -> Result<Option<Rows>> {
+        if self.rest.is_none() {
+            let is_empty = |batch: &RecordBatch| batch.num_rows() == 0;
+            self.rest = self.batches.reader.find(|batch| !batch.as_ref().is_ok_and(is_empty)).transpose()?;
+        }
+        let Some(batch) = &self.rest else {
             return match self.batches.rows {
                 Some(rows) if rows != self.rows_read => {
                     refuse!("the Parquet file is damaged: it promises {rows} rows, and has {}", self.rows_read)
@@ -99,15 +110,15 @@ impl Part {
             };
         };
         let len = limit.min(batch.num_rows());
-        self.rest = (len < batch.num_rows()).then(|| batch.slice(len, batch.num_rows() - len));
         let first = self.rows_read;
-        self.rows_read += len as u64;
-
         let fields = batch.schema_ref().fields().iter().zip(batch.columns());
         let stored = fields.map(|(field, column)| (field.name().clone(), column.slice(0, len)));
         let index = self.steps.iter().map(|steps| {
             let label = |row: u64| steps.start.wrapping_add(steps.step.wrapping_mul(row as i64));
-            (steps.name().to_owned(), Arc::new(Int64Array::from_iter_values((first..self.rows_read).map(label))) as _)
+            (
+                steps.name().to_owned(),
+                Arc::new(Int64Array::from_iter_values((first..first + len as u64).map(label))) as _,
+            )
         });
         let partitions = self.partitions.iter().map(|(name, value)| (name.clone(), repeated(value.as_deref(), len)));
         let mut rows = Rows { len, first, names: Vec::new(), columns: HashMap::new() };

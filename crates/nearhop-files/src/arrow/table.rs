@@ -1,12 +1,13 @@
 //! A table in one file or in many parts.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
+use super::batches::Encoding;
 use super::cells;
 use super::export::METRIC;
 use super::layout::{self, ColumnPath, Layout, column_at};
 use super::part::{Part, PartFile, Rows};
-use crate::columns::{Columns, IndexCheck, SAMPLE_ROWS};
+use crate::columns::{IndexCheck, SAMPLE_ROWS};
 use crate::error::refuse;
 use crate::input::{FileMetric, Input, Source, check_dim, no_vectors};
 use crate::{AttributeColumns, Options, Result, Vectors};
@@ -16,9 +17,11 @@ const BATCH_VALUES: usize = 1 << 16;
 /// Where columns hold one value a row, each has a cost per batch that this many rows repay.
 const SCALAR_BATCH_ROWS: usize = 1024;
 
-pub fn open(files: Vec<PartFile>, options: &Options) -> Result<Input> {
-    let mut firsts = files.iter().map(|file| first_rows(file, files.len() > 1, SAMPLE_ROWS));
-    let (first, sample) = firsts.find_map(Result::transpose).ok_or_else(no_vectors)??;
+pub fn open(mut files: Vec<PartFile>, options: &Options) -> Result<Input> {
+    let has_several = files.len() > 1;
+    let with_rows = |(at, file)| Some(first_rows(file, has_several).transpose()?.map(|found| (at, found)));
+    let (empty_parts, (first, sample)) = files.iter().enumerate().find_map(with_rows).ok_or_else(no_vectors)??;
+    files.drain(..empty_parts);
     let columns = layout::sample(&sample, first.index.as_deref());
     let mut notes = Vec::new();
     let mut chosen = columns.choose(options)?;
@@ -31,18 +34,34 @@ pub fn open(files: Vec<PartFile>, options: &Options) -> Result<Input> {
     let used = columns.describe(&chosen, options, &mut notes)?;
     let metric = first.schema().metadata().get(METRIC).and_then(|name| name.parse().ok());
 
-    let plan = Plan { layout: Layout::new(&columns, &chosen), in_use: columns.paths_in_use(&chosen), options, dim };
-    let (parts, rows) = plan.check_parts(files, &sample)?;
-    let parts = Parts { has_several: parts.len() > 1, waiting: parts.into_iter(), current: None };
+    let layout = Layout::new(&columns, &chosen);
+    let has_text_keys = files[0].guard(|| layout.has_text_keys(&sample))?;
+    let plan = Plan { layout, in_use: columns.paths_in_use(&chosen), options, dim, has_text_keys };
+    let (first_layout, mut rows) = plan.check(&files[0], &first, &sample)?;
+    // Looking at every part now refuses an odd one before the build, not at its end.
+    let mut waiting = VecDeque::new();
+    for file in files.split_off(1) {
+        if let Some((part, sample)) = first_rows(&file, has_several)? {
+            let (layout, own_rows) = plan.check(&file, &part, &sample)?;
+            rows = rows.saturating_add(own_rows);
+            waiting.push_back((file, layout));
+        }
+    }
+    let mut parts = Parts { waiting, has_several, current: None };
+    match files.remove(0) {
+        // Its first batch may be most of the file, and is not worth decoding again.
+        file if file.encoding == Encoding::Ipc => parts.current = Some((file, first_layout, first)),
+        file => parts.waiting.push_front((file, first_layout)),
+    }
     let metric = metric.map_or(FileMetric::Unstated, FileMetric::Stated);
     Ok(Input { columns: used, notes, metric, ..Input::new(dim as u64, rows, parts)? })
 }
 
 /// With every column. None for a part without rows.
-fn first_rows(file: &PartFile, among_others: bool, rows: usize) -> Result<Option<(Part, Rows)>> {
+fn first_rows(file: &PartFile, among_others: bool) -> Result<Option<(Part, Rows)>> {
     file.guard(|| {
-        let mut part = Part::open(file, among_others, &|_| true, rows)?;
-        Ok(part.next(rows)?.map(|rows| (part, rows)))
+        let mut part = Part::open(file, among_others, &|_| true, SAMPLE_ROWS)?;
+        Ok(part.peek(SAMPLE_ROWS)?.map(|rows| (part, rows)))
     })
 }
 
@@ -68,47 +87,32 @@ struct Plan<'a> {
     in_use: HashSet<ColumnPath>,
     options: &'a Options,
     dim: usize,
+    has_text_keys: Option<bool>,
 }
 
 impl Plan<'_> {
-    /// Looking at every part now refuses an odd one before the build, not at its end. Returns each with its layout, and
-    /// about how many rows they have.
-    fn check_parts(&self, files: Vec<PartFile>, sample: &Rows) -> Result<(Vec<(PartFile, Layout)>, u64)> {
-        let is_text = |rows: &Rows| self.layout.first_key(rows).map(|key| key.map(|key| key.as_text().is_some()));
-        let has_several = files.len() > 1;
-        let mut parts = Vec::new();
-        let mut all_rows = 0u64;
-        for file in files {
-            let layout = match first_rows(&file, has_several, 1)? {
-                None => self.layout.clone(),
-                Some((part, rows)) => file.guard(|| {
-                    self.layout.read_vectors(&rows, self.dim, &mut Vec::new())?;
-                    if is_text(&rows)? != is_text(sample)? {
-                        refuse!("its keys and those of the first part are not both integers or both text");
-                    }
-                    let by_size = file.path.metadata()?.len() / (self.dim * size_of::<f32>()) as u64;
-                    all_rows = all_rows.saturating_add(part.stated_rows().unwrap_or(by_size));
-                    self.with_attributes(&layout::sample(&rows, part.index.as_deref()))
-                })?,
-            };
-            parts.push((file, layout));
-        }
-        Ok((parts, all_rows))
-    }
-
-    /// A later part may have more columns than the first.
-    fn with_attributes(&self, columns: &Columns) -> Result<Layout> {
-        let mut layout = self.layout.clone();
-        if self.options.attributes != AttributeColumns::None {
-            let attributes = columns.attributes(&self.in_use, self.options)?;
-            layout.attributes = attributes.into_iter().map(|(name, at)| (name, columns.all[at].path.clone())).collect();
-        }
-        Ok(layout)
+    /// Returns the layout of a part that starts with this `sample`, and about how many rows it has.
+    fn check(&self, file: &PartFile, part: &Part, sample: &Rows) -> Result<(Layout, u64)> {
+        file.guard(|| {
+            self.layout.read_vectors(sample, self.dim, &mut Vec::new())?;
+            if self.layout.has_text_keys(sample)? != self.has_text_keys {
+                refuse!("its keys and those of the first part are not both integers or both text");
+            }
+            let mut layout = self.layout.clone();
+            // A later part may have more columns than the first.
+            if self.options.attributes != AttributeColumns::None {
+                let columns = layout::sample(sample, part.index.as_deref());
+                let attributes = columns.attributes(&self.in_use, self.options)?.into_iter();
+                layout.attributes = attributes.map(|(name, at)| (name, columns.all[at].path.clone())).collect();
+            }
+            let by_size = file.path.metadata()?.len() / (self.dim * size_of::<f32>()) as u64;
+            Ok((layout, part.stated_rows().unwrap_or(by_size)))
+        })
     }
 }
 
 struct Parts {
-    waiting: std::vec::IntoIter<(PartFile, Layout)>,
+    waiting: VecDeque<(PartFile, Layout)>,
     has_several: bool,
     current: Option<(PartFile, Layout, Part)>,
 }
@@ -121,7 +125,7 @@ impl Source for Parts {
             {
                 return Ok(());
             }
-            let Some((file, layout)) = self.waiting.next() else { return Ok(()) };
+            let Some((file, layout)) = self.waiting.pop_front() else { return Ok(()) };
             let roots = layout.roots();
             let batch_rows = if layout.is_list { BATCH_VALUES.div_ceil(into.dim) } else { SCALAR_BATCH_ROWS };
             let part = file.guard(|| Part::open(&file, self.has_several, &|name| roots.contains(name), batch_rows))?;

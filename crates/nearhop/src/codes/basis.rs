@@ -1,9 +1,13 @@
-//! The linear algebra of a fit. It runs on one thread, in a fixed order, so that it is reproducible.
+//! The linear algebra of a fit. Products are cut into blocks of a fixed size, so that no thread count changes them.
 
-use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatRef, Par, Side};
 use rand::Rng;
 use rand::seq::SliceRandom;
+
+use crate::base::{Result, Workers};
+
+/// The rows of a product that are one task. Fewer keep more threads busy, and read the other factor more often.
+const BLOCK_ROWS: usize = 192;
 
 /// The principal components of a sample, strongest first.
 pub struct Components {
@@ -14,43 +18,57 @@ pub struct Components {
 }
 
 /// Up to `most` components of a centred `sample`, which has a vector in each column.
-pub fn components(sample: MatRef<f32>, most: usize) -> Option<Components> {
+pub fn components(sample: MatRef<f32>, most: usize, workers: &Workers) -> Result<Option<Components>> {
+    if sample.nrows() <= most {
+        return all_components(sample, workers);
+    }
     // The eigenproblem is cubic in its size, so long vectors are first cut down to a subspace that holds the leading
     // components: the span of some of the vectors, after one power iteration.
-    let subspace = (sample.nrows() > most).then(|| {
-        let overlaps = product(sample.transpose(), sample.subcols(0, most));
-        product(sample, overlaps.as_ref()).qr().compute_thin_Q()
-    });
-    let reduced = subspace.as_ref().map(|subspace| product(subspace.transpose(), sample));
-    let sample = reduced.as_ref().map_or(sample, Mat::as_ref);
-
-    let mut covariance = Mat::zeros(sample.nrows(), sample.nrows());
-    let lower = BlockStructure::TriangularLower;
-    let whole = BlockStructure::Rectangular;
-    let share = 1.0 / sample.ncols() as f32;
-    triangular::matmul(
-        &mut covariance,
-        lower,
-        Accum::Replace,
-        sample,
-        whole,
-        sample.transpose(),
-        whole,
-        share,
-        Par::Seq,
-    );
-    let eigen = covariance.self_adjoint_eigen(Side::Lower).ok()?;
-    let directions = eigen.U().reverse_cols();
-    Some(Components {
-        directions: subspace.map_or_else(|| directions.to_owned(), |subspace| product(subspace.as_ref(), directions)),
-        variances: eigen.S().column_vector().iter().rev().map(|variance| variance.max(0.0)).collect(),
-    })
+    let overlaps = product(sample.transpose(), sample.subcols(0, most), workers)?;
+    let subspace = product(sample, overlaps.as_ref(), workers)?.qr().compute_thin_Q();
+    let reduced = product(sample.transpose(), subspace.as_ref(), workers)?;
+    let Some(within) = all_components(reduced.transpose(), workers)? else { return Ok(None) };
+    Ok(Some(Components { directions: product(subspace.as_ref(), within.directions.as_ref(), workers)?, ..within }))
 }
 
-pub fn product(left: MatRef<f32>, right: MatRef<f32>) -> Mat<f32> {
+fn all_components(sample: MatRef<f32>, workers: &Workers) -> Result<Option<Components>> {
+    // Only the lower triangle is read.
+    let moments = partial_product(sample, sample.transpose(), |rows_so_far| rows_so_far, workers)?;
+    let Ok(eigen) = moments.self_adjoint_eigen(Side::Lower) else { return Ok(None) };
+    let sums = eigen.S().column_vector().iter().rev();
+    Ok(Some(Components {
+        directions: eigen.U().reverse_cols().to_owned(),
+        variances: sums.map(|sum| sum.max(0.0) / sample.ncols() as f32).collect(),
+    }))
+}
+
+pub fn product(left: MatRef<f32>, right: MatRef<f32>, workers: &Workers) -> Result<Mat<f32>> {
+    partial_product(left, right, |_| right.ncols(), workers)
+}
+
+/// Each block of rows gets only its first `columns(end of the block)`, and zeros after them.
+fn partial_product(
+    left: MatRef<f32>,
+    right: MatRef<f32>,
+    columns: impl Fn(usize) -> usize + Sync,
+    workers: &Workers,
+) -> Result<Mat<f32>> {
     let mut out = Mat::zeros(left.nrows(), right.ncols());
-    faer::linalg::matmul::matmul(&mut out, Accum::Replace, left, right, 1.0, Par::Seq);
-    out
+    let mut blocks = Vec::new();
+    let mut rest = out.as_mut();
+    while rest.nrows() > 0 {
+        // From the bottom, where a triangle's longest tasks are.
+        let start = (rest.nrows() - 1) / BLOCK_ROWS * BLOCK_ROWS;
+        let (above, block) = rest.split_at_row_mut(start);
+        blocks.push((start, block));
+        rest = above;
+    }
+    workers.try_map(blocks.into_iter(), |(start, block)| {
+        let width = columns(start + block.nrows());
+        let (left, right) = (left.subrows(start, block.nrows()), right.subcols(0, width));
+        faer::linalg::matmul::matmul(block.subcols_mut(0, width), Accum::Replace, left, right, 1.0, Par::Seq);
+    })?;
+    Ok(out)
 }
 
 /// Mixes `rows` by a random rotation, so that each gets an equal share of the variance.

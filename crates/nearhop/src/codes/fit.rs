@@ -14,6 +14,10 @@ const MOST_DIMS_WITHOUT_CODES: usize = 16;
 /// The most principal components, and the longest vectors that may be rotated whole.
 const MOST_COMPONENTS: usize = 1024;
 const MOST_ROTATED: usize = 2048;
+/// Most data needs short codes, so long vectors first get only this many components, which is several times quicker...
+const FIRST_COMPONENTS: usize = 512;
+/// ...and good for codes of up to this many lines.
+const FIRST_LINES: usize = 3;
 /// Rows whose squared distance from the mean is this many times the median are left out of the fit.
 const OUTLIER: f32 = 25.0;
 /// The sample rows whose neighbourhoods are measured, and the size of those.
@@ -50,33 +54,64 @@ pub fn survey(
     }
     require_memory(working_values(sample.len() / dim, dim) * size_of::<f32>())?;
     let sample = MatRef::from_column_major_slice(&sample, dim, sample.len() / dim);
-    let (intrinsic_dim, near) = neighbourhoods(sample);
+    let (intrinsic_dim, near) = neighbourhoods(sample, workers)?;
     if dim <= MOST_DIMS_WITHOUT_CODES {
         return Ok(Survey { intrinsic_dim, codec: None });
     }
-    workers.report()?;
+    let model = Model { dim, metric, variance, gap: 2.0 / intrinsic_dim, near };
+    let best_within = |most: usize| {
+        let components = if model.whole_lines() > 1 { basis::components(sample, most, workers)? } else { None };
+        workers.report()?;
+        let shape = model.best_shape(components.as_ref().map_or(&[], |components| &components.variances));
+        Result::Ok(shape.map(|shape| (shape, components)))
+    };
     let most = MOST_COMPONENTS.min(sample.ncols() / 4);
-    let components = (dim > code_dims(1, metric)).then(|| basis::components(sample, most)).flatten();
-    workers.report()?;
-
-    let whole = (1..).find(|&lines| code_dims(lines, metric) >= dim).unwrap_or(1);
-    let variances = components.as_ref().map_or(&[][..], |components| &components.variances);
-    let possible =
-        |&lines: &usize| code_dims(lines, metric) <= variances.len() || lines == whole && dim <= MOST_ROTATED;
-    let shapes = (1..=whole).filter(possible).map(|lines| {
-        let dims = code_dims(lines, metric);
-        let (kept, residual_dims) = if lines == whole { (1.0, 1.0) } else { split(variances, dims, dim) };
-        let shape = Shape { lines, variance, kept, residual_dims, gap: 2.0 / intrinsic_dim, error: 0.0 };
-        let sine2 = 1.0 - (1.0 - near / 2.0).max(0.0).powi(2);
-        let (rounding, dropped) = noise::variances(&shape, dim, dims, sine2, 1.0 - kept);
-        Shape { error: 2.0 * (rounding + dropped).sqrt() / (shape.gap * near), ..shape }
-    });
-    let cost = |shape: &Shape| (OVERHEAD_LINES + shape.lines as f32) * (1.0 + (shape.error / DOUBLING_ERROR).powi(2));
-    let codec = shapes.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|shape| {
-        let components = components.as_ref().filter(|_| shape.lines < whole);
+    let first = if dim >= MOST_COMPONENTS && most > FIRST_COMPONENTS { best_within(FIRST_COMPONENTS)? } else { None };
+    let best = match first.filter(|(shape, _)| shape.lines <= FIRST_LINES) {
+        None => best_within(most)?,
+        short => short,
+    };
+    let codec = best.map(|(shape, components)| {
+        let components = components.as_ref().filter(|_| shape.lines < model.whole_lines());
         Codec::new(metric, shape, mean, panels(components, dim, shape.lines, metric, random))
     });
     Ok(Survey { intrinsic_dim, codec })
+}
+
+/// What a search would cost with codes of each width.
+struct Model {
+    dim: usize,
+    metric: Metric,
+    variance: f32,
+    /// Between near neighbours: the relative gap in distance, and the squared distance.
+    gap: f32,
+    near: f32,
+}
+
+impl Model {
+    /// The lines of a code that drops no dimension.
+    fn whole_lines(&self) -> usize {
+        (1..).find(|&lines| code_dims(lines, self.metric) >= self.dim).unwrap_or(1)
+    }
+
+    /// Of the codes that components with these `variances` allow.
+    fn best_shape(&self, variances: &[f32]) -> Option<Shape> {
+        let Self { dim, metric, variance, gap, near } = *self;
+        let whole = self.whole_lines();
+        let possible =
+            |&lines: &usize| code_dims(lines, metric) <= variances.len() || lines == whole && dim <= MOST_ROTATED;
+        let shapes = (1..=whole).filter(possible).map(|lines| {
+            let dims = code_dims(lines, metric);
+            let (kept, residual_dims) = if lines == whole { (1.0, 1.0) } else { split(variances, dims, dim) };
+            let shape = Shape { lines, variance, kept, residual_dims, gap, error: 0.0 };
+            let sine2 = 1.0 - (1.0 - near / 2.0).max(0.0).powi(2);
+            let (rounding, dropped) = noise::variances(&shape, dim, dims, sine2, 1.0 - kept);
+            Shape { error: 2.0 * (rounding + dropped).sqrt() / (gap * near), ..shape }
+        });
+        let cost =
+            |shape: &Shape| (OVERHEAD_LINES + shape.lines as f32) * (1.0 + (shape.error / DOUBLING_ERROR).powi(2));
+        shapes.min_by(|a, b| cost(a).total_cmp(&cost(b)))
+    }
 }
 
 /// The most that a survey holds beside its sample: the products with its probes, and a few matrices of directions.
@@ -119,9 +154,9 @@ fn median(mut values: Vec<f32>) -> f32 {
 }
 
 /// The median intrinsic dimension (the maximum-likelihood estimate) and squared radius of near neighbourhoods.
-fn neighbourhoods(sample: MatRef<f32>) -> (f32, f32) {
+fn neighbourhoods(sample: MatRef<f32>, workers: &Workers) -> Result<(f32, f32)> {
     let norms: Vec<f32> = sample.col_iter().map(|vector| vector.squared_norm_l2()).collect();
-    let dots = basis::product(sample.transpose(), sample.subcols(0, PROBES.min(sample.ncols())));
+    let dots = basis::product(sample.transpose(), sample.subcols(0, PROBES.min(sample.ncols())), workers)?;
     let measure = |probe: usize| {
         let distance = |(dot, norm): (&f32, &f32)| (norms[probe] + norm - 2.0 * dot).max(1e-6);
         let mut distances: Vec<f32> = dots.col_as_slice(probe).iter().zip(&norms).map(distance).collect();
@@ -134,7 +169,7 @@ fn neighbourhoods(sample: MatRef<f32>) -> (f32, f32) {
         (dims.min(sample.nrows() as f32), radius)
     };
     let (dims, radii) = (0..dots.ncols()).map(measure).unzip();
-    (median(dims).max(1.0), median(radii))
+    Ok((median(dims).max(1.0), median(radii)))
 }
 
 /// The share of unit variance in the first `dims` components, and how many directions the rest is spread over.

@@ -90,6 +90,7 @@ impl Commit<'_> {
         let index = self.index;
         let count = index.metric.check_rows(vectors, index.dim)?;
         check_attributes(options.attributes, count)?;
+        self.batches += 1;
         let mut writer = Writer::new(self, Workers::new(options.threads)?.reporting(options.progress, count));
         let rules = writer.state().history.key_rules;
         require_memory(count * (size_of::<Key>() + size_of::<usize>()))?;

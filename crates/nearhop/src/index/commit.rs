@@ -47,6 +47,8 @@ pub struct Commit<'a> {
     most_bytes: usize,
     /// Where vectors go that must not all be held in memory.
     pub spill: Option<Spill>,
+    /// The calls that have added rows in it, with the one under way.
+    pub batches: usize,
     _entered: Entered,
     _nested: Option<NestedWrite>,
 }
@@ -60,6 +62,7 @@ impl<'a> Commit<'a> {
             entries: backing.map(|_| Vec::new()),
             most_bytes: backing.map_or(Ok(0), Backing::most_log_bytes)? as usize,
             spill: backing.filter(|backing| backing.options.mmap).map(|backing| Spill::new(&backing.path)),
+            batches: 0,
             _nested: NestedWrite::begin(index.shared.id)?,
             _entered: index.shared.enter(),
         })

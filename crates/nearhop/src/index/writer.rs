@@ -62,7 +62,8 @@ impl<'c, 'a, 'p> Writer<'c, 'a, 'p> {
     /// Fits new codes if those are due, counting the `incoming` rows.
     pub fn refit(&mut self, incoming: Incoming) -> Result<()> {
         if !self.commit.index.is_draft {
-            self.change(|state, workers| write::refit(state, incoming, workers))?;
+            let is_streaming = self.commit.batches > 1;
+            self.change(|state, workers| write::refit(state, incoming, is_streaming, workers))?;
         }
         Ok(())
     }

@@ -24,12 +24,19 @@ const LEAST_MISFITS: u64 = 256;
 const HARD_DIMENSION: f32 = 28.0;
 /// The rows of the sample on which the usual share of misfits is measured.
 const CHECKED_ROWS: usize = 512;
+/// Amid a load that comes in batches, a fit serves for this many times the changes.
+const STREAMED_PATIENCE: u64 = 3;
 
 /// New codes, if the index with the `incoming` rows has doubled, turned over or drifted since the last fit.
-pub fn refit(state: &State, incoming: Incoming, workers: &Workers) -> Result<Option<Change<'static>>> {
+pub fn refit(
+    state: &State,
+    incoming: Incoming,
+    is_streaming: bool,
+    workers: &Workers,
+) -> Result<Option<Change<'static>>> {
     let size = (state.keys.len() + state.keyless().len() + incoming.rows.len()) as u64;
     let added = state.history.added + incoming.rows.len() as u64;
-    if !is_due(state.history.fit, size, added) {
+    if !is_due(state.history.fit, size, added, if is_streaming { STREAMED_PATIENCE } else { 1 }) {
         return Ok(None);
     }
     // The new codes will be about as large, and a lack of memory for them should show before the work.
@@ -48,12 +55,12 @@ pub fn refit(state: &State, incoming: Incoming, workers: &Workers) -> Result<Opt
     Ok(Some(Change::Refit { codes, graph, fit: Fit { size, added, misfit_share, misfits: 0 } }))
 }
 
-fn is_due(fit: Fit, size: u64, added: u64) -> bool {
+fn is_due(fit: Fit, size: u64, added: u64, patience: u64) -> bool {
     let since = added.saturating_sub(fit.added);
     let unexpected = fit.misfits.saturating_sub((2.0 * fit.misfit_share * since as f32) as u64);
     let known = (fit.misfit_share * fit.size as f32) as u64;
     let has_drifted = unexpected >= LEAST_MISFITS.max(size / MISFIT_PARTS).max(known);
-    size >= LEAST_NODES && (since >= fit.size || has_drifted)
+    size >= LEAST_NODES && (since >= fit.size.saturating_mul(patience) || has_drifted)
 }
 
 /// Distinct, prepared vectors in random order, from the index and from `incoming` in proportion.
