@@ -2,12 +2,15 @@
 
 use std::arch::x86_64::*;
 
+use half::f16;
+
 use super::primitives::{Group, SET_BITS, Simd, primitives};
 use crate::memory::Line;
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("lzcnt")
@@ -19,7 +22,7 @@ pub struct Avx2(());
 
 impl Avx2 {
     #[inline]
-    #[target_feature(enable = "avx2,fma")]
+    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn new() -> Self {
         Self(())
     }
@@ -88,6 +91,7 @@ impl Simd for Avx2 {
             bytemuck::cast(_mm256_permutevar8x32_epi32(bytemuck::cast(values), order))
         }
 
+        fn widen_halves(halves: &[f16; 8]) -> [f32; 8] { bytemuck::cast(_mm256_cvtph_ps(bytemuck::cast(*halves))) }
         fn floats(from: &[f32]) -> __m256 { _mm256_loadu_ps(from[..8].as_ptr()) }
         fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }

@@ -87,7 +87,7 @@ macro_rules! kernel {
                 body($crate::simd::portable::Portable, $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
-            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+            #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
             fn avx2$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx2::Avx2::new(), $($arg),*)
             }

@@ -1,5 +1,7 @@
 //! Kernels that go through a vector value by value: sums, scaling, and conversion to and from bytes.
 
+use half::f16;
+
 use super::dispatch::kernel;
 
 kernel! {
@@ -72,6 +74,20 @@ kernel! {
     pub fn widen_bytes(bytes: &[u8], offset: f32, step: f32, out: &mut [f32]) = |_| {
         for (out, &byte) in out.iter_mut().zip(bytes) {
             *out = offset + step * f32::from(byte);
+        }
+    }
+}
+
+kernel! {
+    /// `out = offset + step * halves`.
+    pub fn widen_halves(halves: &[f16], offset: f32, step: f32, out: &mut [f32]) = |simd| {
+        let (eights, rest) = halves[..out.len()].as_chunks::<8>();
+        let (out_eights, out_rest) = out.as_chunks_mut::<8>();
+        for (out, eight) in out_eights.iter_mut().zip(eights) {
+            *out = simd.widen_halves(eight).map(|number| offset + step * number);
+        }
+        for (out, half) in out_rest.iter_mut().zip(rest) {
+            *out = offset + step * half.to_f32();
         }
     }
 }

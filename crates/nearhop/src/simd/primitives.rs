@@ -1,5 +1,8 @@
 //! The few operations that each instruction set supplies.
 
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
 use crate::memory::Line;
 
 /// A sorted list moves in groups of this many entries, two of which fill eight of the widest registers.
@@ -62,6 +65,14 @@ pub trait Simd: Copy {
         let mut padded = [0.0; 16];
         padded[..from.len()].copy_from_slice(from);
         self.floats(&padded)
+    }
+
+    /// Converts eight half floats.
+    #[inline(always)]
+    fn widen_halves(self, halves: &[f16; 8]) -> [f32; 8] {
+        let mut floats = [0.0; 8];
+        halves.convert_to_f32_slice(&mut floats);
+        floats
     }
 
     /// The same bits as [`Self::total`] of each register.

@@ -36,6 +36,17 @@ fn nibble(code: &[Line], at: usize) -> u8 {
 }
 
 #[test]
+fn half_floats() {
+    on_every_level(1..40, |dim, random| {
+        // Any finite value, with the subnormal ones.
+        let halves: Vec<_> = (0..dim).map(|_| half::f16::from_bits(random.random::<u16>() & !0x400)).collect();
+        let mut widened = vec![0.0; dim];
+        widen_halves(&halves, 0.5, 3.0, &mut widened);
+        assert!(widened.into_iter().eq(halves.iter().map(|half| 0.5 + 3.0 * half.to_f32())));
+    });
+}
+
+#[test]
 fn exact_distances() {
     on_every_level((1..150).chain([768, 16_384]), |dim, random| {
         let a = floats(dim, random);

@@ -102,8 +102,7 @@ impl Format {
         if self.storage == Storage::I8 {
             simd::widen_bytes(numbers, offset, step, scratch);
         } else {
-            bytemuck::cast_slice::<_, f16>(numbers)[..self.dim].convert_to_f32_slice(scratch);
-            simd::stretch(scratch, offset, step);
+            simd::widen_halves(bytemuck::cast_slice(numbers), offset, step, scratch);
         }
         for outlier in bytemuck::cast_slice::<_, Outlier>(&header[8..]) {
             if let Some(value) = scratch.get_mut(usize::from(outlier.position)) {

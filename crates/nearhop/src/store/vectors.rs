@@ -82,7 +82,11 @@ impl Vectors {
     /// Beside a mapped file it misses the recent rows, which are few.
     #[inline]
     pub fn fetcher(&self) -> Fetcher {
-        let most_bytes = if self.row_bytes() <= SHORT_ROW { SHORT_ROW } else { ROW_START };
+        self.fetcher_of(if self.row_bytes() <= SHORT_ROW { SHORT_ROW } else { ROW_START })
+    }
+
+    #[inline]
+    fn fetcher_of(&self, most_bytes: usize) -> Fetcher {
         Fetcher::new(self.mapped.as_deref().map_or(self.recent.all(), Mapped::unverified), self.row_bytes(), most_bytes)
     }
 
@@ -155,6 +159,8 @@ impl Vectors {
             _ => {
                 for (at, out) in out.iter_mut().enumerate() {
                     fetch_ahead(self.fetcher(), nodes, at);
+                    // Rows are decoded one by one, so nothing else would read the next one meanwhile.
+                    nodes.get(at + 1).into_iter().for_each(|&next| self.fetcher_of(usize::MAX).fetch(next));
                     *out = self.distance(form, query, nodes[at], scratch);
                 }
             }
