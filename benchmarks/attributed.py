@@ -1,7 +1,7 @@
 """Attributes for a set's rows, and conditions on them with their true answers. Nothing here uses nearhop."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
@@ -12,7 +12,7 @@ from sets import TIE, Data, Rows
 K = 10
 FIRST_DAY = date(2024, 1, 1)
 SHARES = (0.0001, 0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 0.9, 0.99)
-# Recall is measured on so many of a case's queries, spread over all of them.
+# Recall is measured on so many of a case's queries: spread over all of them, or the first if only some were answered.
 CHECKED = 500
 
 Condition = dict[str, Any]
@@ -24,6 +24,8 @@ class Case:
 
     name: str
     conditions: list[Condition]
+    # For the queries that have been checked: k, and the rows that are as near as the k-th.
+    truths: dict[int, tuple[int, Rows]] = field(default_factory=dict)
 
 
 class Attributed:
@@ -118,13 +120,17 @@ class Attributed:
 
     def recall(self, case: Case, found: list[Any]) -> float:
         """`found` has the rows for the first few queries."""
-        base, hits = self.data.base, []
-        rows = range(0, len(found), max(1, len(found) // CHECKED))
-        norms = np.einsum("ij,ij->i", base, base) if self.data.metric == "l2" else 0
+        step = max(1, len(found) // CHECKED) if len(found) == len(case.conditions) else 1
+        rows = range(0, len(found), step)[:CHECKED]
+        self._find_truths(case, [row for row in rows if row not in case.truths])
+        truths = [(found[row], *case.truths[row]) for row in rows]
+        return float(np.mean([len(np.intersect1d(own, true)) / k for own, k, true in truths if k]))
+
+    def _find_truths(self, case: Case, rows: list[int]) -> None:
+        base = self.data.base
+        norms = np.einsum("ij,ij->i", base, base) if self.data.metric == "l2" and rows else 0
         for row, distances in zip(rows, norms - 2 * self.data.queries[rows] @ base.T, strict=True):
-            kept = self.mask(case.conditions[row])
-            if k := min(K, kept.sum()):
-                kth = np.partition(distances[kept], k - 1)[k - 1]
-                own = np.unique(found[row]).astype(int)
-                hits.append((kept[own] & (distances[own] <= kth + TIE * abs(kth))).sum() / k)
-        return float(np.mean(hits))
+            kept = np.flatnonzero(self.mask(case.conditions[row]))
+            k = min(K, len(kept))
+            kth = np.partition(distances[kept], k - 1)[k - 1] if k else 0
+            case.truths[row] = k, kept[distances[kept] <= kth + TIE * abs(kth)]

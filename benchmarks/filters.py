@@ -19,7 +19,7 @@ from timing import seconds, timed
 # A peer answers a case's queries for about this many seconds.
 PEER_SECONDS = 1.5
 LEAST_ANSWERS = 3
-TARGETS = (0.99, 0.995, 0.998, 0.999, 0.9999, 1.0)
+TARGETS = (0.99, 0.995, 0.998, 0.999, 1.0)
 
 
 def each_query(workload: Attributed, search: Callable[[Any, int], Any]) -> tuple[list[Any], float]:
@@ -92,6 +92,8 @@ def stores(workload: Attributed, index: nearhop.Index, cases: list[Case], names:
     @cache
     def ours(number: int, target: float) -> tuple[list[Any], float]:
         search, asked = with_texts(index, target), cases[number].conditions
+        if target == 1:
+            return for_a_while(workload, cases[number], search)  # An exact search has no audit to settle.
         found, taken = each_query(workload, lambda query, row: search(query, asked[row])[0])
         return found, 1 / taken
 

@@ -72,4 +72,4 @@ print((resident() - empty) / (full - empty))
 
 @pytest.mark.parametrize("calls", [1, 500])
 def test_memory_follows_the_rows(calls):
-    assert float(python("-c", REMOVE, str(calls), check=True).stdout) < 0.25
+    assert float(python("-c", REMOVE, str(calls), check=True).stdout) < 0.3

@@ -74,7 +74,7 @@ def test_the_commands_take_a_folder(partition, run, vectors, queries, tmp_path):
     assert (figures["vectors"], len(figures["shards"]), figures["memory"]["vectors"]) == (3000, 3, vectors.nbytes)
     assert figures["evaluation"]["recall"] >= 0.98
     assert f"3, by {partition}" in run("inspect many")
-    assert "only search, pairs and inspect take shards" in run("export many -o out.bin", code=1)
+    assert "inspect and export to Parquet take shards" in run("export many -o out.bin", code=1)
 
     shard = next((tmp_path / "many").glob("shard-0001-*"))
     shard.unlink()

@@ -184,7 +184,7 @@ fn bad_input_is_refused_with_its_cause() {
     for (line, cause) in [
         ("bench zero.csv", "zero.csv, line 2"),
         ("bench one.csv", "at least two vectors"),
-        ("bench data.npy --queries one.csv", "one.csv: the queries have 2 dimensions"),
+        ("bench data.npy --queries one.csv", "the vectors have 2 dimensions"),
         ("bench data.npy --sweep-m 8,100000", "100000"),
         ("bench data.npy --ef 10,99999", "ef must be"),
         ("bench data.npy --report data.npy", "must end in .html"),

@@ -45,7 +45,7 @@ impl Columns {
     /// without saying.
     fn others(&self, in_use: &HashSet<Vec<String>>) -> impl Iterator<Item = (usize, &Column)> {
         self.all.iter().enumerate().filter(move |&(at, column)| {
-            let is_bare_index = self.index == Some(at) && !column.is_named && self.has_header;
+            let is_bare_index = self.index == Some(at) && !column.is_named && self.has_header && column.could_be_keys();
             !is_bare_index
                 && !in_use.contains(&column.path)
                 && column.path.split_last().is_some_and(|(_, outer)| in_use.contains(outer))

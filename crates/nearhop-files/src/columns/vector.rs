@@ -84,18 +84,29 @@ impl Columns {
             let others = holding(Holds::Numbers).into_iter().filter(|&at| doubtful[at]).map(|at| vec![at]);
             self.likeliest(series.into_iter().chain(others).collect(), &lists)?
         };
+        self.check_plausible(&vector, &free).map(|()| vector)
+    }
 
+    /// Where the true vectors are in a form that is not read, another list must not stand in for them.
+    fn check_plausible(&self, vector: &VectorColumns, free: &[usize]) -> Result<()> {
         let chosen = &self.all[vector.columns()[0]];
-        let is_passed_over = |column: &&Column| column.path.last().is_some_and(|name| names::is_vector_name(name));
-        if !names::suggests_vectors(&chosen.name)
-            && let Some(named) = free.iter().map(|&at| &self.all[at]).find(is_passed_over)
-        {
-            let (named, other) = (quoted(&named.name), quoted(&self.spell(vector.columns())));
+        if names::suggests_vectors(&chosen.name) {
+            return Ok(());
+        }
+        let spelled = quoted(&self.spell(vector.columns()));
+        let is_named_so = |column: &&Column| column.path.last().is_some_and(|name| names::is_vector_name(name));
+        if let Some(named) = free.iter().map(|&at| &self.all[at]).find(is_named_so) {
+            let named = quoted(&named.name);
             refuse!(
-                "{named} does not hold a list of numbers on each row; if the vectors are {other}, pass it as --column"
+                "{named} does not hold a list of numbers on each row; if the vectors are {spelled}, pass it as --column"
             );
         }
-        Ok(vector)
+        if chosen.holds == Holds::Lists && !chosen.has_fractions() && names::suggests_ids(&chosen.name) {
+            refuse!(
+                "the only list of numbers, {spelled}, seems to hold ids; if it holds the vectors, pass it as --column"
+            );
+        }
+        Ok(())
     }
 
     /// The only choice, or a list that stands out from lists of tokens, spans and the like.
@@ -113,9 +124,15 @@ impl Columns {
         let by_name = only(&|column| names::suggests_vectors(&column.name))
             .filter(|at| self.all[*at].has_fractions() || is_longest(at));
         let by_content = only(&Column::has_fractions).or(only(&|_| true)).filter(is_longest);
-        by_name.or(by_content).map(VectorColumns::List).ok_or_else(|| {
-            names::ambiguous(&choices.iter().map(|choice| self.spell(choice.columns())).collect::<Vec<_>>())
-        })
+        if let Some(list) = by_name.or(by_content) {
+            return Ok(VectorColumns::List(list));
+        }
+        let mut error =
+            names::ambiguous(&choices.iter().map(|choice| self.spell(choice.columns())).collect::<Vec<_>>());
+        if lists.is_empty() {
+            error.problem.push_str(", or say what the others are with --key-column or --attributes");
+        }
+        Err(error)
     }
 
     /// For a table with no list and no series.

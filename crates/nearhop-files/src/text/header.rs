@@ -120,13 +120,13 @@ impl Typical {
     }
 }
 
-/// Whether the first column is one that R's header leaves out: it is in quotes, holds text, or counts up beside fractions.
+/// Whether the first column is one that R's header leaves out: it is in quotes, holds text, or distinct integers beside fractions.
 fn has_row_names(data: &[Row]) -> bool {
     let ends_in_a_cell = data.iter().any(|row| row.looks.last() != Some(&Look::Empty));
     let is_name = |row: &Row| row.look(0) == Look::Text || row.record.text().starts_with(b"\"");
-    let counts_up = data.iter().all(|row| matches!(row.look(0), Look::Integer(_)) && row.has_fractions_or_lists())
-        && data.is_sorted_by(|a, b| a.look(0).number() < b.look(0).number());
-    ends_in_a_cell && (data.iter().all(is_name) || counts_up && data.len() > 2)
+    let is_numbered = data.iter().all(|row| matches!(row.look(0), Look::Integer(_)) && row.has_fractions_or_lists())
+        && data.iter().map(|row| row.record.cell(0)).collect::<HashSet<_>>().len() == data.len();
+    ends_in_a_cell && (data.iter().all(is_name) || is_numbered && data.len() > 2)
 }
 
 /// Of the rows of text above the data, the one that is most like a header.

@@ -58,12 +58,13 @@ impl Layout {
     }
 }
 
-/// The first column labels the rows if the header passes over it, or if it is text beside columns that have no names.
+/// The first column labels the rows if it has no name and cannot be a dimension, or if it is text beside numbered columns.
 fn has_index(columns: &Columns) -> bool {
     let first = &columns.all[0];
     let is_nameless = |column: &Column| !column.is_named || column.name.parse::<u32>().is_ok();
+    let has_lists = columns.all.iter().any(|column| column.holds == Holds::Lists);
     match first.holds {
-        Holds::Numbers => columns.has_header && !first.is_named && first.could_be_keys(),
+        Holds::Numbers => (columns.has_header || has_lists) && !first.is_named && first.could_be_keys(),
         Holds::Text => !first.is_named || columns.all[1..].iter().all(is_nameless),
         _ => false,
     }

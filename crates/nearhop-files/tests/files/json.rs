@@ -48,6 +48,7 @@ fn another_list_never_stands_in_for_the_embedding() {
         let text = format!(r#"{{"span": [0, 9], "embedding": {embedding}}}"#);
         assert_refused("a.jsonl", text, r#""embedding" does not hold a list of numbers"#);
     }
+    assert_refused("a.json", r#"{"index": [7, 8], "data": [[0.5], [1.5]]}"#, "seems to hold ids");
     let two_inputs = r#"{"data": [{"embedding": [0.5]}, {"embedding": [1.5]}]}"#;
     assert_refused("a.jsonl", two_inputs, r#""data" holds 2 items"#);
     assert_refused("a.jsonl", r#"{"f": {"size": 9, "indices": [4], "values": [0.5]}}"#, "sparse");
