@@ -6,6 +6,7 @@ benchmarks/run formats export SET        hnswlib's recall on our graph and on it
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,7 @@ def build(options: argparse.Namespace, folder: Path) -> None:
 
     for name in options.only:
         WRITERS[name](data.base, folder / name)
+        os.sync()  # Or the saves would wait for this file to be written.
         run = partial(command, "build", folder / name, "-o", index, "--metric", data.metric)
         library, runs = zip(*[(seconds(add_and_save), timed(run)) for _ in range(ROUNDS)], strict=True)
         figures, taken = min(runs, key=lambda run: run[1])

@@ -44,16 +44,16 @@ impl Values {
         self.line = self.buffer.line;
         loop {
             let rest = self.buffer.rest();
-            let mut parser = Jiter::new(rest).with_allow_inf_nan();
-            match parser.peek().and_then(|peek| parse(&mut parser, peek, 0)) {
+            let mut parser = Parser::at(rest, 0);
+            match parser.json.peek().and_then(|peek| parser.value(peek, 0)) {
                 Ok(value) => {
-                    self.buffer.consume(parser.current_index());
+                    self.buffer.consume(parser.position());
                     return Ok(Some(value));
                 }
-                Err(error) if !self.buffer.is_final && error.index + LONGEST_WORD >= rest.len() => {
-                    self.buffer.grow()?
+                Err(error) if self.buffer.is_final || parser.start + error.index + LONGEST_WORD < rest.len() => {
+                    return Err(self.explain(parser.start + error.index));
                 }
-                Err(error) => return Err(self.explain(&error)),
+                Err(_) => self.buffer.grow()?,
             }
         }
     }
@@ -76,8 +76,8 @@ impl Values {
         Ok(false)
     }
 
-    fn explain(&self, error: &JiterError) -> Error {
-        let after = self.buffer.rest().get(error.index..).unwrap_or_default();
+    fn explain(&self, position: usize) -> Error {
+        let after = self.buffer.rest().get(position..).unwrap_or_default();
         let line = after.split(|&byte| byte == b'\n').next().unwrap_or_default();
         let near = if after.is_empty() {
             "the end of the file".to_owned()
@@ -89,36 +89,74 @@ impl Values {
     }
 }
 
-/// Takes Python's `NaN` and `Infinity` too.
-fn parse(parser: &mut Jiter, peek: Peek, depth: usize) -> std::result::Result<Value, JiterError> {
-    let index = parser.current_index();
-    let fault = |kind| JiterError { error_type: JiterErrorType::JsonError(kind), index };
-    Ok(match peek {
-        _ if depth > MOST_DEPTH => return Err(fault(JsonErrorType::RecursionLimitExceeded)),
-        Peek::Null => parser.known_null().map(|()| Value::Null)?,
-        Peek::True | Peek::False => parser.known_bool(peek)?.into(),
-        Peek::String => parser.known_str()?.into(),
-        Peek::Array => {
-            let mut items = Vec::new();
-            let mut next = parser.known_array()?;
-            while let Some(peek) = next {
-                items.push(parse(parser, peek, depth + 1)?);
-                next = parser.array_step()?;
+struct Parser<'a> {
+    text: &'a [u8],
+    /// It reads the text from `start` on, and counts from there.
+    json: Jiter<'a>,
+    start: usize,
+}
+
+impl<'a> Parser<'a> {
+    /// It takes Python's `NaN` and `Infinity` too.
+    fn at(text: &'a [u8], start: usize) -> Self {
+        Self { text, json: Jiter::new(&text[start..]).with_allow_inf_nan(), start }
+    }
+
+    fn position(&self) -> usize {
+        self.start + self.json.current_index()
+    }
+
+    fn value(&mut self, peek: Peek, depth: usize) -> std::result::Result<Value, JiterError> {
+        let index = self.json.current_index();
+        let fault = |kind| JiterError { error_type: JiterErrorType::JsonError(kind), index };
+        Ok(match peek {
+            _ if depth > MOST_DEPTH => return Err(fault(JsonErrorType::RecursionLimitExceeded)),
+            Peek::Null => self.json.known_null().map(|()| Value::Null)?,
+            Peek::True | Peek::False => self.json.known_bool(peek)?.into(),
+            Peek::String => self.json.known_str()?.into(),
+            Peek::Array if let Some(numbers) = self.numbers() => Value::List(numbers),
+            Peek::Array => {
+                let mut items = Vec::new();
+                let mut next = self.json.known_array()?;
+                while let Some(peek) = next {
+                    items.push(self.value(peek, depth + 1)?);
+                    next = self.json.array_step()?;
+                }
+                Value::List(items)
             }
-            Value::List(items)
-        }
-        Peek::Object => {
-            let mut members = Vec::new();
-            let mut next = parser.known_object()?.map(str::to_owned);
-            while let Some(name) = next {
-                let peek = parser.peek()?;
-                members.push((name, parse(parser, peek, depth + 1)?));
-                next = parser.next_key()?.map(str::to_owned);
+            Peek::Object => {
+                let mut members = Vec::new();
+                let mut next = self.json.known_object()?.map(str::to_owned);
+                while let Some(name) = next {
+                    let peek = self.json.peek()?;
+                    members.push((name, self.value(peek, depth + 1)?));
+                    next = self.json.next_key()?.map(str::to_owned);
+                }
+                from_mongo(&members).unwrap_or(Value::Object(members))
             }
-            from_mongo(&members).unwrap_or(Value::Object(members))
+            _ => number(self.json.known_number_bytes(peek)?).ok_or_else(|| fault(JsonErrorType::InvalidNumber))?,
+        })
+    }
+
+    /// Takes the array that starts here if it holds only numbers. That is most of a file, and twice as quick in one pass.
+    fn numbers(&mut self) -> Option<Vec<Value>> {
+        let mut rest = &self.text[self.position() + 1..];
+        let mut items = Vec::new();
+        loop {
+            rest = rest.trim_ascii_start();
+            let (value, length) = fast_float2::parse_partial::<f64, _>(rest).ok()?;
+            let may_be_integer = value == value as i64 as f64 || value >= i64::MAX as f64;
+            items.push(if may_be_integer { number(&rest[..length])? } else { Value::Float(value) });
+            match rest[length..].trim_ascii_start() {
+                [b',', after @ ..] => rest = after,
+                [b']', after @ ..] => {
+                    *self = Self::at(self.text, self.text.len() - after.len());
+                    return Some(items);
+                }
+                _ => return None,
+            }
         }
-        _ => number(parser.known_number_bytes(peek)?).ok_or_else(|| fault(JsonErrorType::InvalidNumber))?,
-    })
+    }
 }
 
 fn number(text: &[u8]) -> Option<Value> {

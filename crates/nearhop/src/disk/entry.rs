@@ -45,6 +45,7 @@ pub enum Entry<'a> {
         tuning: Option<Cow<'a, [f32]>>,
     },
     Metadata(Cow<'a, BTreeMap<String, String>>),
+    ExtendFit(u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -131,6 +132,7 @@ pub fn log_change(state: &State, change: &Change, entries: &mut Vec<u8>, most_by
             added: *added,
             misfit_share: *misfit_share,
         },
+        Change::ExtendFit(size) => Entry::ExtendFit(*size),
         Change::Calibrate { calibration, tuning } => {
             Entry::Calibrate { calibration: calibration.clone().into(), tuning: tuning.as_deref().map(Cow::Borrowed) }
         }

@@ -88,6 +88,7 @@ fn apply(state: &mut State, entry: Entry, rest: &mut Entries) -> Result<()> {
             state.settings.metric.check_rows(queries, state.settings.dim).map_err(Error::corrupt)?;
             state.apply(&mut Change::Calibrate { calibration, tuning: tuning.map(Vec::from) })
         }
+        Entry::ExtendFit(size) => state.apply(&mut Change::ExtendFit(size)),
         Entry::Metadata(metadata) => state.apply(&mut Change::SetMetadata(metadata.into_owned())),
     }
 }

@@ -74,7 +74,7 @@ impl Index {
             return load(&mut |vectors, options| self.add_to_draft(vectors, options));
         }
         let mut commit = Commit::new(self, self.lock_for_writing()?)?;
-        let result = load(&mut |vectors, options| commit.add(vectors, options))?;
+        let result = commit.add_all(load)?;
         Writer::new(&mut commit, Workers::new(None)?).persist()?;
         Ok(result)
     }
@@ -86,7 +86,23 @@ impl Index {
 }
 
 impl Commit<'_> {
-    pub fn add(&mut self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
+    /// The upkeep that ends a call is done once, after the last of many batches.
+    pub fn add_all<R, E: From<Error>>(
+        &mut self,
+        load: impl FnOnce(Adder) -> std::result::Result<R, E>,
+    ) -> std::result::Result<R, E> {
+        let mut threads = None;
+        let result = load(&mut |vectors, options| {
+            threads = options.threads;
+            self.add(vectors, options)
+        })?;
+        if self.is_streaming() {
+            Writer::new(self, Workers::new(threads)?).finish()?;
+        }
+        Ok(result)
+    }
+
+    fn add(&mut self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
         let index = self.index;
         let count = index.metric.check_rows(vectors, index.dim)?;
         check_attributes(options.attributes, count)?;
@@ -126,7 +142,9 @@ impl Writer<'_, '_, '_> {
         let repeats = keys.len() - rows.len();
         self.link(vectors, rows, &mut Labels::Given { keys, attributes })?;
         if_memory_allows(self.refit(Incoming::default()))?;
-        self.finish()?;
+        if !self.commit.is_streaming() {
+            self.finish()?;
+        }
         self.workers.advance(repeats);
         // The work is done, so it is too late to stop it.
         self.workers.report().or(Ok(()))

@@ -68,6 +68,10 @@ impl<'a> Commit<'a> {
         })
     }
 
+    pub fn is_streaming(&self) -> bool {
+        self.batches > 1
+    }
+
     /// Says that so many bytes are about to change, so that a large load is never logged.
     pub fn expect(&mut self, bytes: usize) {
         self.entries.take_if(|entries| bytes > self.most_bytes.saturating_sub(entries.len()));

@@ -62,7 +62,7 @@ impl Index {
     ) -> std::result::Result<R, E> {
         let mut commit = Commit::new(self, self.lock_for_writing()?)?;
         commit.spill = Some(Spill::new(path));
-        let result = load(&mut |vectors, options| commit.add(vectors, options))?;
+        let result = commit.add_all(load)?;
         Writer::new(&mut commit, Workers::new(None)?).sweep(Extent::Clean)?;
         let spill = commit.spill.take().unwrap_or_else(|| Spill::new(path));
         self.install(&self.shared.read(), spill, &IndexLock::acquire(path, before_waiting)?)?;

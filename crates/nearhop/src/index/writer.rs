@@ -62,7 +62,7 @@ impl<'c, 'a, 'p> Writer<'c, 'a, 'p> {
     /// Fits new codes if those are due, counting the `incoming` rows.
     pub fn refit(&mut self, incoming: Incoming) -> Result<()> {
         if !self.commit.index.is_draft {
-            let is_streaming = self.commit.batches > 1;
+            let is_streaming = self.commit.is_streaming();
             self.change(|state, workers| write::refit(state, incoming, is_streaming, workers))?;
         }
         Ok(())

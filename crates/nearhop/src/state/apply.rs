@@ -45,6 +45,7 @@ impl State {
                 contents.history.fit = *fit;
                 contents.calibration.provisional = true;
             }
+            Change::ExtendFit(size) => contents.history.fit.size = *size,
             Change::Stage(staged) => self.stage(staged)?,
             Change::Insert { staged, keys, records, insertion } => {
                 self.insert(staged, std::mem::take(keys), records, insertion)?;

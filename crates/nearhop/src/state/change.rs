@@ -37,6 +37,8 @@ pub enum Change<'a> {
         graph: Option<Box<Graph>>,
         fit: Fit,
     },
+    /// The codes are found to serve an index of this size too.
+    ExtendFit(u64),
     /// Writes vectors and codes to vacant slots, which stay vacant. Linking can then compare them.
     Stage(&'a Staged),
     /// Makes staged rows part of the index.

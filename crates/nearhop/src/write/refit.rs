@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg64;
 
 use super::incoming::{Incoming, PART_ROWS, encoding_bytes};
-use crate::base::{Result, Settings, Workers, require_memory};
+use crate::base::{Form, Result, Settings, Workers, require_memory};
 use crate::codes::{Codec, Codes, Survey, survey};
 use crate::memory::{Line, Rows};
 use crate::state::{Change, DEFAULT_M, Fit, Purpose, State};
@@ -24,10 +24,14 @@ const LEAST_MISFITS: u64 = 256;
 const HARD_DIMENSION: f32 = 28.0;
 /// The rows of the sample on which the usual share of misfits is measured.
 const CHECKED_ROWS: usize = 512;
-/// Amid a load that comes in batches, a fit serves for this many times the changes.
-const STREAMED_PATIENCE: u64 = 3;
+/// Codes still serve while the rows' spread about their mean, and what the projection loses of it, have grown by less
+/// than this factor. The second may also grow by this share of the spread.
+const SERVING_GROWTH: f32 = 1.08;
+const SERVING_ALLOWANCE: f32 = 0.005;
 
 /// New codes, if the index with the `incoming` rows has doubled, turned over or drifted since the last fit.
+///
+/// A load that `is_streaming` doubles it again and again, so there the old codes stay while they serve.
 pub fn refit(
     state: &State,
     incoming: Incoming,
@@ -36,7 +40,9 @@ pub fn refit(
 ) -> Result<Option<Change<'static>>> {
     let size = (state.keys.len() + state.keyless().len() + incoming.rows.len()) as u64;
     let added = state.history.added + incoming.rows.len() as u64;
-    if !is_due(state.history.fit, size, added, if is_streaming { STREAMED_PATIENCE } else { 1 }) {
+    let has_drifted = has_drifted(state.history.fit, size, added);
+    let has_doubled = added.saturating_sub(state.history.fit.added) >= state.history.fit.size;
+    if size < LEAST_NODES || !(has_doubled || has_drifted) {
         return Ok(None);
     }
     // The new codes will be about as large, and a lack of memory for them should show before the work.
@@ -45,6 +51,9 @@ pub fn refit(
     let mut random = state.random(Purpose::Fit);
     let sample = sample(state, incoming, &mut random)?;
     let checked = sample[..sample.len().min(CHECKED_ROWS * dim)].to_vec();
+    if is_streaming && !has_drifted && state.codes.as_ref().is_some_and(|codes| still_serves(&codes.codec, &checked)) {
+        return Ok(Some(Change::ExtendFit(size)));
+    }
     let Survey { intrinsic_dim, codec } = survey(sample, dim, metric, &mut random, workers)?;
 
     let codec = codec.filter(|_| !design.exact_distances);
@@ -55,12 +64,19 @@ pub fn refit(
     Ok(Some(Change::Refit { codes, graph, fit: Fit { size, added, misfit_share, misfits: 0 } }))
 }
 
-fn is_due(fit: Fit, size: u64, added: u64, patience: u64) -> bool {
+fn has_drifted(fit: Fit, size: u64, added: u64) -> bool {
     let since = added.saturating_sub(fit.added);
     let unexpected = fit.misfits.saturating_sub((2.0 * fit.misfit_share * since as f32) as u64);
     let known = (fit.misfit_share * fit.size as f32) as u64;
-    let has_drifted = unexpected >= LEAST_MISFITS.max(size / MISFIT_PARTS).max(known);
-    size >= LEAST_NODES && (since >= fit.size.saturating_mul(patience) || has_drifted)
+    unexpected >= LEAST_MISFITS.max(size / MISFIT_PARTS).max(known)
+}
+
+/// Whether it fits these prepared `vectors` about as well as those that it was fitted on.
+fn still_serves(codec: &Codec, vectors: &[f32]) -> bool {
+    let queries = codec.queries(vectors.chunks_exact(codec.mean.len()), Form::Squared);
+    let (spreads, losses): (Vec<f32>, Vec<f32>) = queries.iter().filter_map(|query| query.norms()).unzip();
+    let share = |each: Vec<f32>| each.iter().sum::<f32>() / (each.len() as f32 * codec.shape.variance);
+    share(spreads) < SERVING_GROWTH && share(losses) < SERVING_GROWTH * (1.0 - codec.shape.kept) + SERVING_ALLOWANCE
 }
 
 /// Distinct, prepared vectors in random order, from the index and from `incoming` in proportion.
@@ -101,4 +117,28 @@ fn encode_stored(state: &State, codec: Codec, workers: &Workers) -> Result<Codes
         codec.encode(&vectors, codes);
     })?;
     state.vectors.intact().map(|()| Codes { codec, rows })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::base::Metric;
+
+    #[test]
+    fn codes_serve_only_rows_like_their_own() {
+        const DIM: usize = 300;
+        let mut random = Pcg64::seed_from_u64(1);
+        // The rows vary mostly along the 30 axes from `first`.
+        let mut rows = |count: usize, first: usize| -> Vec<f32> {
+            let size = |at: usize| if (first..first + 30).contains(&(at % DIM)) { 1.0 } else { 0.05 };
+            (0..count * DIM).map(|at| size(at) * random.random_range(-1.0..1.0)).collect()
+        };
+        let (sample, alike, shifted) = (rows(4096, 0), rows(CHECKED_ROWS, 0), rows(CHECKED_ROWS, 5));
+        let fitted = survey(sample, DIM, Metric::L2, &mut Pcg64::seed_from_u64(2), &Workers::alone()).unwrap();
+        let codec = fitted.codec.unwrap();
+        assert!(still_serves(&codec, &alike) && !still_serves(&codec, &shifted));
+        assert!(!still_serves(&codec, &alike.iter().map(|value| 1.1 * value).collect::<Vec<_>>()));
+    }
 }
