@@ -21,7 +21,7 @@ os.environ["LANGSMITH_TRACING"] = "false"
 
 # Chroma takes at most about 5,400 documents in a call.
 BATCH = 5000
-QUERIES = 200
+QUERIES = 100
 CASES = ("random 1.00%", "random 50.00%", "tenant, small", "tenant, large")
 
 
