@@ -14,7 +14,7 @@ use crate::output::{Summary, count};
 pub(crate) struct Export {
     /// The index file, or for Parquet also a folder of shards
     index: PathBuf,
-    /// A .parquet file for keys, vectors and attributes; any other name gets hnswlib's format
+    /// A .parquet file for keys, vectors and attributes, or a .bin file for hnswlib
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]

@@ -22,7 +22,7 @@ pub fn one_key(object: &Bound<'_, PyAny>, row: usize) -> PyResult<Key> {
     }
     // A mask of booleans would otherwise pass for the keys 0 and 1.
     let is_mask = object.is_instance_of::<PyBool>();
-    if !is_mask && let Ok(key) = object.extract().map(Key::signed).or_else(|_| object.extract().map(Key::Int)) {
+    if !is_mask && let Ok(key) = object.extract().map(Key::Int).or_else(|_| object.extract().map(Key::signed)) {
         return Ok(key);
     }
     let py = object.py();

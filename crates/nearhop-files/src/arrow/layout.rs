@@ -83,16 +83,13 @@ impl Layout {
         self.read_vectors(rows, into.dim, &mut into.values)?;
         let keys = self.key.as_ref().map(|key| column_at(rows, key)).transpose()?;
         let columns = self.attributes.iter().map(|(_, path)| column_at(rows, path)).collect::<Result<Vec<_>>>()?;
-        let mut read_row = |row: usize| {
+        vectors::each_row(rows.len, rows.first, |row| {
             if let Some(keys) = keys {
                 into.keys_mut().push(cells::key(keys, row)?);
             }
             let names = self.attributes.iter().map(|(name, _)| name.as_str());
             into.push_attributes(names.zip(columns.iter().map(|&column| cells::value(column, row))))
-        };
-        (0..rows.len)
-            .zip(rows.first..)
-            .try_for_each(|(row, place)| read_row(row).map_err(|error| error.at(Place::Row(place))))
+        })
     }
 
     pub fn read_vectors(&self, rows: &Rows, dim: usize, out: &mut Vec<f32>) -> Result<()> {

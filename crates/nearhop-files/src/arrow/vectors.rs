@@ -53,10 +53,8 @@ fn length(column: &dyn Array, row: usize) -> Result<usize> {
 }
 
 /// Runs `read` on each row, and names the one that it fails on.
-fn each_row(column: &dyn Array, first_row: u64, mut read: impl FnMut(usize) -> Result<()>) -> Result<()> {
-    (0..column.len())
-        .zip(first_row..)
-        .try_for_each(|(row, place)| read(row).map_err(|error| error.at(Place::Row(place))))
+pub fn each_row(rows: usize, first_row: u64, mut read: impl FnMut(usize) -> Result<()>) -> Result<()> {
+    (0..rows).zip(first_row..).try_for_each(|(row, place)| read(row).map_err(|error| error.at(Place::Row(place))))
 }
 
 /// Appends every row of a column of vectors that has at least one.
@@ -67,18 +65,18 @@ pub fn append_lists(column: &dyn Array, first_row: u64, dim: usize, out: &mut Ve
     };
     match item_type(column.data_type()) {
         Some(item) if is_plain_number(item) => {
-            each_row(column, first_row, |row| check_length(length(column, row)?, dim))?;
+            each_row(column.len(), first_row, |row| check_length(length(column, row)?, dim))?;
             append_plain_numbers(&all_items(dim), out);
             Ok(())
         }
         Some(item) if item_type(item).is_some() => {
-            each_row(column, first_row, |row| match length(column, row)? {
+            each_row(column.len(), first_row, |row| match length(column, row)? {
                 1 => Ok(()),
                 many => refuse!("the row has {many} vectors, and an index takes one for each key"),
             })?;
             append_lists(&all_items(1), first_row, dim, out)
         }
-        _ => each_row(column, first_row, |row| {
+        _ => each_row(column.len(), first_row, |row| {
             let before = out.len();
             append_vector(&cells::value(column, row)?, out)?;
             check_length(out.len() - before, dim)
@@ -92,7 +90,7 @@ pub fn append_column(column: &dyn Array, first_row: u64, out: &mut Vec<f32>) -> 
         append_plain_numbers(column, out);
         return Ok(());
     }
-    each_row(column, first_row, |row| {
+    each_row(column.len(), first_row, |row| {
         out.push(
             as_number(&cells::value(column, row)?).ok_or_else(|| Error::new("the value is null or not a number"))?,
         );

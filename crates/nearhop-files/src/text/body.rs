@@ -6,14 +6,11 @@ use super::records::{Record, Records};
 use crate::Result;
 use crate::stream::Stream;
 
-/// Files that are joined end to end keep theirs.
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
 pub struct Body {
     pub records: Records,
     pub record: Record,
     first_line: u64,
-    header: Option<Vec<u8>>,
+    header: Header,
     /// `#` starts a comment only where a row must start with a number. Elsewhere it may start a key.
     has_comments: bool,
     /// Lines that were passed over since the last row: one of bare separators, and one that repeats the header.
@@ -28,7 +25,7 @@ impl Body {
             records: Records::new(stream.text()?, layout.dialect, most_cells),
             record: Record::default(),
             first_line: layout.first_line,
-            header: if let Header::Names { text, .. } = &layout.header { Some(text.clone()) } else { None },
+            header: layout.header.clone(),
             has_comments: layout.dialect.is_spaced() && layout.chosen.vector.columns().contains(&0),
             empty_row: None,
             repeated_header: None,
@@ -43,8 +40,7 @@ impl Body {
             if record.line < self.first_line || self.has_comments && record.is_comment() {
                 continue;
             }
-            let text = record.text().strip_prefix(BYTE_ORDER_MARK).unwrap_or(record.text());
-            if self.header.as_deref() == Some(text.trim_ascii()) {
+            if self.header.is_repeated_by(record) {
                 self.repeated_header.get_or_insert(record.line);
             } else if !record.is_blank {
                 return Ok(true);

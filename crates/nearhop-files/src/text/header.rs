@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use super::records::Record;
 use super::sample::{Row, Sample};
 use crate::cell::Look;
 use crate::columns::names::{is_key_name, suggests_ids};
@@ -14,6 +15,7 @@ const LONG_NUMBERING: usize = 8;
 /// What the column of labels is called beside numbered ones.
 const LABEL_NAMES: [&str; 6] = ["word", "token", "term", "name", "label", "text"];
 
+#[derive(Clone)]
 pub enum Header {
     None,
     Names {
@@ -23,6 +25,14 @@ pub enum Header {
     },
     /// word2vec's first line, with the number of words.
     Count(u64),
+}
+
+impl Header {
+    pub fn is_repeated_by(&self, record: &Record) -> bool {
+        // Files that are joined end to end keep their byte-order marks.
+        let own = record.text().strip_prefix("\u{feff}".as_bytes()).unwrap_or(record.text());
+        matches!(self, Self::Names { text, .. } if text == own.trim_ascii())
+    }
 }
 
 /// A sample, cut where its data starts.

@@ -73,8 +73,7 @@ fn has_index(columns: &Columns) -> bool {
 fn columns(top: &Top) -> Result<Columns> {
     let given = if let Header::Names { names, .. } = &top.header { &names[..] } else { &[] };
     let name = |at: usize| given.get(at).filter(|name| !name.is_empty() && !name.starts_with("Unnamed: "));
-    let is_repeat = |text: &[u8]| matches!(&top.header, Header::Names { text: own, .. } if own == text.trim_ascii());
-    let rows: Vec<_> = top.data.iter().filter(|row| !is_repeat(row.record.text())).collect();
+    let rows: Vec<_> = top.data.iter().filter(|row| !top.header.is_repeated_by(&row.record)).collect();
     let column = |at: usize| {
         let looks: Vec<Look> = rows.iter().map(|row| row.look(at)).collect();
         let mut column = Column::new(vec![name(at).cloned().unwrap_or_else(|| format!("column{}", at + 1))], looks);
