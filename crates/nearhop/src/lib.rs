@@ -77,7 +77,7 @@ pub mod stats {
 /// What nearhop's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::base::{Design, Rule, require_memory, require_text_key, reserve, table_bytes};
+    pub use crate::base::{Design, Phase, Rule, record_phases, require_memory, require_text_key, reserve, table_bytes};
     pub use crate::disk::{IndexLock, MAGIC, replace_file, saved_settings};
     pub use crate::index::{Adder, Transaction};
     pub use crate::memory::CommandAllocator;

@@ -9,6 +9,7 @@ mod mutex;
 mod settings;
 #[cfg(test)]
 mod testing;
+mod timeline;
 mod workers;
 
 pub use allocate::{affordable, is_in_trial, require_memory, require_text_key, reserve, reserve_map, table_bytes};
@@ -21,4 +22,5 @@ pub use mutex::lock;
 pub use settings::{Design, Metric, Rule, Settings, Storage, validate_recall};
 #[cfg(test)]
 pub use testing::seeded;
+pub use timeline::{Phase, record_phases};
 pub use workers::{Progress, Workers};

@@ -2,7 +2,7 @@
 //!
 //! No pool outlives its call, so a forked child inherits no dead workers, and one call never queues behind another.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -12,6 +12,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::allocate::can_allocate;
 use super::error::{Error, Result, require};
 use super::mutex::lock;
+use super::timeline::{record, recorded_cores};
 
 /// Told how many of a call's rows are done, and how many there are. `Break` stops the call.
 pub type Progress<'a> = &'a mut dyn FnMut(usize, usize) -> ControlFlow<()>;
@@ -29,7 +30,9 @@ const TASKS_PER_THREAD: usize = 8;
 
 pub struct Workers<'a> {
     threads: usize,
-    helpers: OnceCell<Option<ThreadPool>>,
+    /// As many as the most tasks so far could use, since starting a thread takes as long as a few queries.
+    helpers: RefCell<Option<ThreadPool>>,
+    asked_for: Cell<usize>,
     progress: RefCell<Option<Progress<'a>>>,
     done: Cell<usize>,
     total: usize,
@@ -38,13 +41,21 @@ pub struct Workers<'a> {
 impl<'a> Workers<'a> {
     pub fn new(threads: Option<usize>) -> Result<Self> {
         require!(threads != Some(0), "threads must be at least 1");
-        let threads = threads.map_or(cores(), |threads| threads.min(THREADS_PER_CORE * cores()));
+        let threads = threads
+            .map_or_else(|| recorded_cores().unwrap_or_else(cores), |threads| threads.min(THREADS_PER_CORE * cores()));
         Ok(Self { threads, ..Self::alone() })
     }
 
     /// The calling thread alone, with no callback.
     pub fn alone() -> Self {
-        Self { threads: 1, helpers: OnceCell::new(), progress: RefCell::new(None), done: Cell::new(0), total: 0 }
+        Self {
+            threads: 1,
+            helpers: RefCell::new(None),
+            asked_for: Cell::new(0),
+            progress: RefCell::new(None),
+            done: Cell::new(0),
+            total: 0,
+        }
     }
 
     pub fn reporting(self, progress: Option<Progress<'a>>, total: usize) -> Self {
@@ -105,8 +116,15 @@ impl<'a> Workers<'a> {
         mut go_on: impl FnMut() -> bool,
     ) -> Vec<R> {
         let helpers = self.threads.min(tasks.len()).saturating_sub(1);
-        let pool = if helpers > 0 { self.helpers.get_or_init(|| start_pool(self.threads - 1)).as_ref() } else { None };
-        let Some(pool) = pool else {
+        if helpers > 0 && recorded_cores().is_some() {
+            return record(|end_task| tasks.map(work).inspect(|_| end_task()).collect());
+        }
+        if helpers > self.asked_for.get() {
+            self.asked_for.set(helpers.max(2 * self.asked_for.get()).min(self.threads - 1));
+            self.helpers.replace(start_pool(self.asked_for.get()));
+        }
+        let pool = self.helpers.borrow();
+        let Some(pool) = pool.as_ref().filter(|_| helpers > 0) else {
             return tasks.map_while(|task| go_on().then(|| work(task))).collect();
         };
         let results = Mutex::new(Vec::with_capacity(tasks.len()));

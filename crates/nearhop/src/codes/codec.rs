@@ -81,6 +81,13 @@ impl Query {
     pub(super) fn resize(&mut self, lines: usize) {
         self.values.resize(2 * lines, Line::ZERO);
     }
+
+    fn set_values(&mut self, projected: &mut [f32]) {
+        self.resize(projected.len() / LINE_VALUES);
+        let rounding = simd::round_to_bytes(projected, QUERY_LEVELS, bytemuck::cast_slice_mut(&mut self.values));
+        self.bias = NIBBLE_ZERO * rounding.sum as f32;
+        self.step = rounding.step;
+    }
 }
 
 impl Codec {
@@ -136,33 +143,43 @@ impl Codec {
     pub fn queries<'a>(&self, vectors: impl ExactSizeIterator<Item = &'a [f32]>, form: Form) -> Vec<Query> {
         let (mut projected, mut queries) = self.project(vectors, form);
         for (query, projected) in queries.iter_mut().zip(projected.chunks_exact_mut(LINE_VALUES * self.shape.lines)) {
-            query.resize(self.shape.lines);
-            let rounding = simd::round_to_bytes(projected, QUERY_LEVELS, bytemuck::cast_slice_mut(&mut query.values));
-            query.bias = NIBBLE_ZERO * rounding.sum as f32;
-            query.step = rounding.step;
+            query.set_values(projected);
         }
         queries
     }
 
-    /// Writes the codes of prepared `vectors`. Returns how many fit much worse than the data that was fitted.
-    pub fn encode(&self, vectors: &[f32], codes: &mut [Line]) -> usize {
-        let Shape { lines, variance, .. } = self.shape;
-        let dim = self.mean.len();
+    /// Writes the codes of prepared `vectors`. Returns the queries with which they would be linked.
+    pub fn encode<'a>(
+        &self,
+        vectors: impl ExactSizeIterator<Item = &'a [f32]> + Clone,
+        codes: &mut [Line],
+    ) -> Vec<Query> {
+        let lines = self.shape.lines;
         let tail_bytes = tail_bytes(self.metric);
         let mut decoded = vec![0.0; LINE_VALUES * lines];
-        let mut misfits = 0;
-        let (projected, queries) = self.project(vectors.chunks_exact(dim), Form::Squared);
-        for (row, (projected, query)) in projected.chunks_exact(LINE_VALUES * lines).zip(queries).enumerate() {
-            let vector = &vectors[row * dim..][..dim];
-            let code = &mut codes[row * lines..][..lines];
+        let (mut projected, mut queries) = self.project(vectors.clone(), self.metric.linking());
+        let rows = projected.chunks_exact_mut(LINE_VALUES * lines).zip(codes.chunks_exact_mut(lines));
+        for ((projected, code), (vector, query)) in rows.zip(vectors.zip(&mut queries)) {
             let energy = simd::dot(projected, projected);
             let step = STEP * (energy / code_dims(lines, self.metric) as f32).sqrt();
             simd::pack_nibbles(projected, step.max(f32::MIN_POSITIVE), code, &mut decoded);
             let scale = energy / simd::dot(projected, &decoded).max(f32::MIN_POSITIVE);
-            let tail = [simd::dot(vector, vector), query.norm, scale];
+            let length = if self.metric == Metric::Ip { simd::dot(vector, vector) } else { 0.0 };
+            let tail = [length, query.norm, scale];
             code[lines - 1].0[64 - tail_bytes..].copy_from_slice(&bytemuck::bytes_of(&tail)[12 - tail_bytes..]);
-            misfits += usize::from(query.norm > FAR_FROM_MEAN * variance || self.drops_much_of(&query));
+            query.set_values(projected);
         }
-        misfits
+        queries
+    }
+
+    /// How many of these vectors fit much worse than the data that was fitted.
+    pub fn misfits(&self, queries: &[Query]) -> usize {
+        let is_far = |query: &Query| query.norm > FAR_FROM_MEAN * self.shape.variance;
+        queries.iter().filter(|query| is_far(query) || self.drops_much_of(query)).count()
+    }
+
+    /// A codec for rougher codes of one line, which are quicker to make.
+    pub fn first_line(&self) -> Self {
+        Self::new(self.metric, Shape { lines: 1, ..self.shape }, self.mean.clone(), self.panels[..2].to_vec())
     }
 }

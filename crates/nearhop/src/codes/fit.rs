@@ -40,11 +40,12 @@ pub struct Survey {
     pub codec: Option<Codec>,
 }
 
-/// Surveys a random `sample` of distinct, prepared vectors.
+/// Surveys a random `sample` of distinct, prepared vectors, for codes of at least so many lines.
 pub fn survey(
     mut sample: Vec<f32>,
     dim: usize,
     metric: Metric,
+    least_lines: usize,
     random: &mut impl Rng,
     workers: &Workers,
 ) -> Result<Survey> {
@@ -58,7 +59,7 @@ pub fn survey(
     if dim <= MOST_DIMS_WITHOUT_CODES {
         return Ok(Survey { intrinsic_dim, codec: None });
     }
-    let model = Model { dim, metric, variance, gap: 2.0 / intrinsic_dim, near };
+    let model = Model { dim, metric, least_lines, variance, gap: 2.0 / intrinsic_dim, near };
     let best_within = |most: usize| {
         let components = if model.whole_lines() > 1 { basis::components(sample, most, workers)? } else { None };
         workers.report()?;
@@ -82,6 +83,7 @@ pub fn survey(
 struct Model {
     dim: usize,
     metric: Metric,
+    least_lines: usize,
     variance: f32,
     /// Between near neighbours: the relative gap in distance, and the squared distance.
     gap: f32,
@@ -96,11 +98,11 @@ impl Model {
 
     /// Of the codes that components with these `variances` allow.
     fn best_shape(&self, variances: &[f32]) -> Option<Shape> {
-        let Self { dim, metric, variance, gap, near } = *self;
+        let Self { dim, metric, least_lines, variance, gap, near } = *self;
         let whole = self.whole_lines();
         let possible =
             |&lines: &usize| code_dims(lines, metric) <= variances.len() || lines == whole && dim <= MOST_ROTATED;
-        let shapes = (1..=whole).filter(possible).map(|lines| {
+        let shapes = (least_lines..=whole).filter(possible).map(|lines| {
             let dims = code_dims(lines, metric);
             let (kept, residual_dims) = if lines == whole { (1.0, 1.0) } else { split(variances, dims, dim) };
             let shape = Shape { lines, variance, kept, residual_dims, gap, error: 0.0 };

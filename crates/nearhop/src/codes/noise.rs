@@ -58,13 +58,9 @@ impl Codes {
         }
     }
 
-    /// One minus the estimated cosine between two nodes, seen from the mean.
-    pub fn cosine_distance(&self, from: u32, to: u32) -> f32 {
-        let mut query = Query::default();
-        let mut distance = Vec::new();
-        self.point_at(&mut query, from);
-        self.score(&query, Form::Squared, &[to], &[], &mut distance);
-        let [_, norm, _] = simd::tail(self.rows.row(to));
-        1.0 - (query.norm + norm - distance[0]) / (2.0 * query.norm.sqrt() * norm.sqrt())
+    /// One minus the cosine between two nodes that are this `squared_distance` apart, seen from the mean.
+    pub fn cosine_distance(&self, nodes: [u32; 2], squared_distance: f32) -> f32 {
+        let [a, b] = nodes.map(|node| simd::tail(self.rows.row(node))[1]);
+        1.0 - (a + b - squared_distance) / (2.0 * a.sqrt() * b.sqrt())
     }
 }

@@ -106,7 +106,7 @@ fn insert(state: &mut State, saved: SavedInsert) -> Result<()> {
     let insertion = Insertion { nodes, relinks: vec![relinks(&state.graph, slots, saved.relinks)?] };
     state.apply(&mut write::make_room(state, rows, rows)?)?;
     state.apply(&mut Change::Stage(&staged))?;
-    state.apply(&mut Change::Insert { staged: &staged, keys, records, insertion })
+    state.apply(&mut Change::Insert { staged: &staged, keys, records, insertion: &insertion })
 }
 
 fn staged(state: &State, saved: &SavedInsert) -> Result<Staged> {

@@ -85,10 +85,7 @@ impl Graph {
             None => self.base.row_mut(node),
             Some(upper) => self.upper.get_mut(upper).map(|layer| layer.row_mut(node)).unwrap_or_default(),
         };
-        if let Some((linked, rest)) = row.split_at_mut_checked(links.len()) {
-            linked.copy_from_slice(links);
-            rest.fill(node);
-        }
+        fill_row(row, node, links);
     }
 
     /// The layer on which a walk starts, at or above `level` if the graph is that tall, and the nodes it starts from:
@@ -171,5 +168,13 @@ impl Graph {
         nodes
             .saturating_mul(8 * m + Tree::NODE_BYTES)
             .saturating_add((nodes / (m - 1)).saturating_mul(Layer::node_bytes(m)))
+    }
+}
+
+/// Writes a node's links, if they fit, and pads them.
+pub(super) fn fill_row(row: &mut [u32], node: u32, links: &[u32]) {
+    if let Some((linked, rest)) = row.split_at_mut_checked(links.len()) {
+        linked.copy_from_slice(links);
+        rest.fill(node);
     }
 }

@@ -1,7 +1,5 @@
 //! The last step of insertion: each node that was chosen links back, and prunes its row if that overflows.
 
-use std::ops::RangeInclusive;
-
 use hashbrown::HashMap;
 
 use super::linker::Linker;
@@ -9,28 +7,36 @@ use super::space::Space;
 use crate::base::Workers;
 use crate::graph::{Graph, NewNode, Relinks, add_tree_link};
 
-/// The rows that a thread takes at a time, and how far ahead it fetches them.
-const TASK_ROWS: RangeInclusive<usize> = 64..=512;
+/// About the most links that a thread makes at a time. Rows are dealt out to those tasks so many together.
+const TASK_LINKS: usize = 256;
+const ROWS_TOGETHER: usize = 8;
+/// How far ahead rows are fetched.
 const ROWS_AHEAD: usize = 4;
 
 impl<S: Space> Linker<'_, S> {
     /// The rows that change when every link of the round's `nodes` is made both ways.
     pub(super) fn link_back(&self, workers: &Workers, nodes: &[NewNode]) -> Vec<Relinks> {
-        let mut back_links = Vec::new();
+        let count: usize = nodes.iter().map(|new| new.links[0].len()).sum();
+        let mut tasks = vec![Vec::new(); count.div_ceil(TASK_LINKS).next_power_of_two()];
+        tasks.iter_mut().for_each(|task| task.reserve(count.min(2 * TASK_LINKS)));
+        let wrap = tasks.len() - 1;
         for (source, new) in nodes.iter().enumerate() {
             for (layer, targets) in new.links.iter().enumerate() {
-                back_links.extend(targets.iter().map(|&target| BackLink::new(layer, target, source)));
+                for &target in targets {
+                    tasks[(target as usize / ROWS_TOGETHER) & wrap].push(BackLink::new(layer, target, source));
+                }
             }
         }
-        back_links.sort_unstable();
-        let rows: Vec<_> = back_links.chunk_by(|a, b| a.row() == b.row()).collect();
         let round = Round { graph: self.graph, nodes, by_node: nodes.iter().map(|new| (new.node, new)).collect() };
-        workers.map(rows.chunks(workers.task_size(rows.len(), TASK_ROWS)), |rows| self.extend_rows(&round, rows))
+        workers.map(tasks.into_iter(), |mut back_links| {
+            back_links.sort_unstable();
+            self.extend_rows(&round, &back_links.chunk_by(|a, b| a.row() == b.row()).collect::<Vec<_>>())
+        })
     }
 
     fn extend_rows(&self, round: &Round, rows: &[&[BackLink]]) -> Relinks {
         let mut selector = self.selector();
-        let mut relinks = Relinks::default();
+        let mut relinks = Relinks::with_room(rows.len(), self.graph.capacity(0));
         let mut links = Vec::new();
         for (at, back_links) in rows.iter().enumerate() {
             if let Some((0, ahead)) = rows.get(at + ROWS_AHEAD).map(|ahead| ahead[0].row()) {

@@ -15,7 +15,6 @@ const NUDGE: f32 = 1e-37;
 const PART: usize = 32;
 /// A small first part gives the rest a bound to beat.
 const FIRST_PART: usize = 8;
-const EMPTY: Group = Group([f64::INFINITY; GROUP]);
 
 impl Entry {
     #[inline(always)]
@@ -81,7 +80,7 @@ pub struct Beam {
 impl Beam {
     pub fn reset(&mut self, width: Width) {
         self.groups.clear();
-        self.groups.resize(width.least.div_ceil(GROUP), EMPTY);
+        self.groups.resize(width.least.div_ceil(GROUP), Group::EMPTY);
         self.width = width;
         self.bound = f32::INFINITY;
         self.len = 0;
@@ -93,9 +92,9 @@ impl Beam {
     /// A full beam of these distances and nodes, which are in order.
     pub fn of(nearest: &[(f32, u32)], width: usize) -> Self {
         let nearest = &nearest[..nearest.len().min(width)];
-        let mut groups = vec![EMPTY; nearest.len().div_ceil(GROUP)];
-        for (entry, &(distance, node)) in groups.iter_mut().flat_map(|group| &mut group.0).zip(nearest) {
-            *entry = Entry::pack(distance, node, 0);
+        let mut groups = vec![Group::EMPTY; nearest.len().div_ceil(GROUP)];
+        for (position, &(distance, node)) in nearest.iter().enumerate() {
+            groups[position / GROUP][position % GROUP] = Entry::pack(distance, node, 0);
         }
         let len = nearest.len();
         Self { groups, len, admitted: len, width: Width::fixed(width), bound: f32::NEG_INFINITY, ..Self::default() }
@@ -126,7 +125,7 @@ impl Beam {
         let limit = self.len + nodes.len();
         let limit = if admit.is_some() { limit } else { limit.min(self.width.most) };
         if self.groups.len() * GROUP < limit {
-            self.groups.resize(limit.div_ceil(GROUP), EMPTY);
+            self.groups.resize(limit.div_ceil(GROUP), Group::EMPTY);
         }
         let changed;
         if let Some(admit) = admit {
@@ -190,7 +189,7 @@ impl Beam {
 
     #[inline]
     pub fn expand(&mut self, position: usize) -> u32 {
-        let entry = &mut self.groups[position / GROUP].0[position % GROUP];
+        let entry = &mut self.groups[position / GROUP][position % GROUP];
         *entry = f64::from_bits(entry.to_bits() | EXPANDED);
         self.open = None;
         self.node(position)
@@ -237,7 +236,7 @@ impl Beam {
 
     #[inline]
     fn entry(&self, position: usize) -> Entry {
-        Entry(self.groups[position / GROUP].0[position % GROUP].to_bits())
+        Entry(self.groups[position / GROUP][position % GROUP].to_bits())
     }
 }
 

@@ -16,10 +16,10 @@ pub struct Heuristics {
     /// A walk starts by scoring every node of the lowest layer that has at most this many.
     /// More cost time; fewer leave small, far clusters without a way in.
     pub most_entry_points: usize,
-    /// The most nodes that a walk expands in a step...
+    /// The most nodes that a walk expands in a step.
     pub most_stride: usize,
-    /// ...and the most neighbours that may be waiting for their scores when it does.
-    pub most_unscored: usize,
+    /// Whether their neighbours are scored in that same step, and not fetched for the next.
+    pub scores_at_once: bool,
     /// Whether an insertion ends its search once its nearest candidates have settled.
     pub stops_early: bool,
 }
@@ -38,6 +38,8 @@ pub struct Diversity {
 
 /// Bounds the buffers of a step.
 pub const MOST_STRIDE: usize = 6;
+/// Vectors this short mostly stay in cache, so a walk gains nothing by running ahead of its scores.
+const SHORT_DIMS: usize = 8;
 
 impl Heuristics {
     const TUNED: Self = Self {
@@ -47,7 +49,7 @@ impl Heuristics {
         most_level: MAX_LEVEL,
         most_entry_points: 256,
         most_stride: MOST_STRIDE,
-        most_unscored: usize::MAX,
+        scores_at_once: false,
         stops_early: true,
     };
 
@@ -58,12 +60,13 @@ impl Heuristics {
         most_level: MAX_LEVEL,
         most_entry_points: 0,
         most_stride: 1,
-        most_unscored: 0,
+        scores_at_once: true,
         stops_early: false,
     };
 
-    pub fn new(design: Design) -> Self {
+    pub fn new(design: Design, dim: usize) -> Self {
         let heuristics = match design.rule {
+            Rule::Tuned if dim <= SHORT_DIMS => Self { scores_at_once: true, most_stride: 4, ..Self::TUNED },
             Rule::Tuned => Self::TUNED,
             Rule::Diverse => Self::PAPER,
             Rule::Nearest => Self { diversity: None, ..Self::PAPER },

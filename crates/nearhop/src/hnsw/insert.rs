@@ -3,13 +3,15 @@
 //! It only reads the graph, so it runs on all threads and beside searches, and no result depends on timing.
 
 use std::borrow::Cow;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use rand::{Rng, RngExt};
 
 use super::beam::{Beam, Width};
 use super::interleave::{Next, Walker, interleave};
 use super::linker::Linker;
+use super::parents::Parents;
+use super::patience::Patience;
 use super::select::Selector;
 use super::space::Space;
 use super::walk::{Walk, WalkPlan};
@@ -18,16 +20,23 @@ use crate::graph::{Insertion, NewNode};
 
 /// The nodes that a thread inserts at a time.
 const TASK_NODES: RangeInclusive<usize> = 4..=16;
-/// How many of its nearest nodes a new one tries as its parent.
-const PARENTS_TRIED: usize = 64;
 
 impl<S: Space> Linker<'_, S> {
-    /// Works out the links to and from `nodes`, whose vectors the space already has.
-    pub fn insert(&self, workers: &Workers, nodes: &[u32], random: &mut impl Rng) -> Result<Insertion> {
+    /// Works out the links to and from `nodes`, whose vectors the space already has, and which have a probe each.
+    ///
+    /// They come in `runs` of these lengths. On layer 0, a node is not compared with those of other runs.
+    pub fn insert(
+        &self,
+        workers: &Workers,
+        nodes: &[u32],
+        mut probes: Vec<S::Probe>,
+        runs: &[usize],
+        random: &mut impl Rng,
+    ) -> Result<Insertion> {
         let levels: Vec<usize> = nodes.iter().map(|_| self.draw_level(random)).collect();
-        let (mut nodes, nearest) = self.choose_links(workers, nodes, &levels)?;
+        let (mut nodes, parents) = self.choose_links(workers, nodes, &levels, &mut probes, runs)?;
         if self.heuristics.spanning_tree {
-            self.choose_parents(&mut nodes, &nearest);
+            self.choose_parents(&mut nodes, &parents);
         }
         let relinks = self.link_back(workers, &nodes);
         Ok(Insertion { nodes, relinks })
@@ -38,28 +47,52 @@ impl<S: Space> Linker<'_, S> {
         (0..self.heuristics.most_level).take_while(|_| random.random_ratio(1, self.graph.m() as u32)).count()
     }
 
-    /// Returns each node with its links, and the nodes nearest to each.
+    /// Returns each node with its links, and the parents that it may have.
     fn choose_links(
         &self,
         workers: &Workers,
         nodes: &[u32],
         levels: &[usize],
-    ) -> Result<(Vec<NewNode>, Vec<Vec<u32>>)> {
+        mut probes: &mut [S::Probe],
+        runs: &[usize],
+    ) -> Result<(Vec<NewNode>, Vec<Parents>)> {
         let present = |node| !self.graph.removed.contains(node);
+        let patience = self.heuristics.stops_early.then(|| Patience::new(self.ef, self.graph.m()));
+        let beam = patience.map_or(self.ef, |_| Patience::beam(self.ef, self.graph.m()));
         let plan = WalkPlan {
             admit: (!self.graph.removed.is_empty()).then_some(&present as _),
-            stops_early: self.heuristics.stops_early,
-            ..WalkPlan::new(self.graph, self.heuristics, Width::fixed(self.ef))
+            patience,
+            ..WalkPlan::new(self.graph, self.heuristics, Width::fixed(beam))
         };
         let size = workers.task_size(nodes.len(), TASK_NODES);
-        let tasks = (0..nodes.len()).step_by(size).map(|start| start..nodes.len().min(start + size));
-        let parts = workers.try_map(tasks, |part| {
-            let mut inserter = Inserter::new(self, plan, nodes, levels, part.clone());
-            interleave(&mut inserter, part.len());
-            inserter.jobs.into_iter().map(|job| (job.new, job.nearest)).collect::<Vec<_>>()
+        let mut tasks = Vec::new();
+        let mut run_start = 0;
+        for &run in runs {
+            let parts = probes.split_off_mut(..run).unwrap_or_default().chunks_mut(size);
+            tasks.extend(parts.zip((run_start..).step_by(size)).map(|(probes, start)| Task {
+                run_start,
+                start,
+                probes,
+            }));
+            run_start += run;
+        }
+        let parts = workers.try_map(tasks.into_iter(), |task| {
+            let jobs = task.probes.len();
+            let mut inserter = Inserter::new(self, plan, nodes, levels, task);
+            interleave(&mut inserter, jobs);
+            inserter.jobs.into_iter().map(|job| (job.new, job.parents)).collect::<Vec<_>>()
         })?;
-        Ok(parts.into_iter().flatten().unzip())
+        let mut all = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
+        all.extend(parts.into_iter().flatten());
+        Ok(all)
     }
+}
+
+/// Some nodes of one run, by their places in the round.
+struct Task<'a, Probe> {
+    run_start: usize,
+    start: usize,
+    probes: &'a mut [Probe],
 }
 
 /// Chooses the links of some of a round's nodes, on one thread.
@@ -68,6 +101,7 @@ struct Inserter<'a, S: Space> {
     /// Of the whole round.
     nodes: &'a [u32],
     levels: &'a [usize],
+    run_start: usize,
     jobs: Vec<Job<'a, S>>,
     selector: Selector<'a, S>,
     /// The paper's W, with the round's earlier nodes among them.
@@ -80,7 +114,7 @@ struct Job<'a, S: Space> {
     probe: S::Probe,
     plan: WalkPlan<'a>,
     new: NewNode,
-    nearest: Vec<u32>,
+    parents: Parents,
 }
 
 impl<S: Space> Walker for Inserter<'_, S> {
@@ -100,17 +134,22 @@ impl<S: Space> Walker for Inserter<'_, S> {
     /// Selects the node's links on that layer.
     fn end_layer(&mut self, job: usize, walk: &mut Walk) -> Next {
         self.candidates.copy_from(&walk.beam);
-        self.offer_earlier_nodes(job, walk.layer);
+        let has_links = walk.layer <= self.jobs[job].plan.level;
+        if has_links {
+            self.offer_earlier_nodes(job, walk.layer);
+        }
         if self.turns_to_exact_distances(job) {
             walk.restart_layer(&self.jobs[job].plan);
             return Next::Step;
         }
-        self.select_links(job, walk.layer);
+        if has_links {
+            self.select_links(job, walk.layer);
+        }
         if walk.layer > 0 {
             walk.enter(&self.jobs[job].plan, walk.layer - 1);
             return Next::Step;
         }
-        self.jobs[job].nearest = self.candidates.nearest().take(PARENTS_TRIED).map(|(node, _)| node).collect();
+        self.jobs[job].parents = Parents::among(&self.candidates, self.jobs[job].plan.graph);
         self.link_new_layers(job);
         Next::Done
     }
@@ -122,22 +161,30 @@ impl<'a, S: Space> Inserter<'a, S> {
         plan: WalkPlan<'a>,
         nodes: &'a [u32],
         levels: &'a [usize],
-        part: Range<usize>,
+        task: Task<S::Probe>,
     ) -> Self {
         let job = |(at, probe): (usize, _)| {
             let links = vec![Vec::new(); levels[at] + 1];
             let new = NewNode { node: nodes[at], links, parent: None, dense: false, outlier: false };
-            Job { at, probe, plan: WalkPlan { level: levels[at], ..plan }, new, nearest: Vec::new() }
+            Job { at, probe, plan: WalkPlan { level: levels[at], ..plan }, new, parents: Parents::default() }
         };
-        let jobs = part.clone().zip(linker.space.probes(&nodes[part])).map(job).collect();
-        Self { space: &linker.space, nodes, levels, jobs, selector: linker.selector(), candidates: Beam::default() }
+        let jobs = (task.start..).zip(task.probes.iter_mut().map(std::mem::take)).map(job).collect();
+        Self {
+            space: &linker.space,
+            nodes,
+            levels,
+            run_start: task.run_start,
+            jobs,
+            selector: linker.selector(),
+            candidates: Beam::default(),
+        }
     }
 
     /// No link leads to the round's earlier nodes yet, so they are offered directly.
     fn offer_earlier_nodes(&mut self, job: usize, layer: usize) {
         let Job { at, probe, plan, .. } = &mut self.jobs[job];
         let earlier = match layer {
-            0 => Cow::Borrowed(&self.nodes[..*at]),
+            0 => Cow::Borrowed(&self.nodes[self.run_start..*at]),
             _ => (0..*at).filter(|&other| self.levels[other] >= layer).map(|other| self.nodes[other]).collect(),
         };
         self.space.offer_all(probe, &earlier, plan.admit, &mut self.candidates);

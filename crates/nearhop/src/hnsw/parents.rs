@@ -2,22 +2,42 @@
 
 use hashbrown::HashMap;
 
+use super::beam::Beam;
 use super::linker::Linker;
 use super::space::Space;
-use crate::graph::NewNode;
+use crate::graph::{Graph, NewNode};
+
+/// How many nodes a new one tries as its parent.
+const TRIED: usize = 12;
+
+/// The nodes nearest to a new one that have room for children before its round, each with how much.
+#[derive(Clone, Copy, Default)]
+pub struct Parents {
+    nearest: Option<u32>,
+    with_room: [(u32, u16); TRIED],
+}
+
+impl Parents {
+    pub fn among(candidates: &Beam, graph: &Graph) -> Self {
+        let nodes = || candidates.nearest().map(|(node, _)| node);
+        let rooms = nodes().map(|node| (node, graph.m().saturating_sub(graph.tree.children(node)) as u16));
+        let mut parents = Self { nearest: nodes().next(), ..Self::default() };
+        parents.with_room.iter_mut().zip(rooms.filter(|&(_, room)| room > 0)).for_each(|(to, from)| *to = from);
+        parents
+    }
+}
 
 impl<S: Space> Linker<'_, S> {
-    /// Gives each node the first of its `nearest` that has room for a child as its parent, and links it to that.
-    pub(super) fn choose_parents(&self, nodes: &mut [NewNode], nearest: &[Vec<u32>]) {
+    /// Gives each node the first of its `parents` that still has room, and links it to that.
+    pub(super) fn choose_parents(&self, nodes: &mut [NewNode], parents: &[Parents]) {
         let graph = self.graph;
-        let mut new_children = HashMap::<u32, usize>::with_capacity(nodes.len());
+        let mut new_children = HashMap::<u32, u16>::with_capacity(nodes.len());
         // The latest node has no children yet, so it can always be a parent.
         let mut latest = None;
-        for (new, nearest) in nodes.iter_mut().zip(nearest) {
-            let has_room =
-                |node: &&u32| graph.tree.children(**node) + new_children.get(*node).unwrap_or(&0) < graph.m();
-            let below_nearest = || nearest.first().copied().or(graph.root).map(|node| graph.room_below(node));
-            new.parent = nearest.iter().find(has_room).copied().or(latest).or_else(below_nearest);
+        for (new, parents) in nodes.iter_mut().zip(parents) {
+            let with_room = parents.with_room.iter().find(|(node, room)| new_children.get(node).unwrap_or(&0) < room);
+            let below_nearest = || parents.nearest.or(graph.root).map(|node| graph.room_below(node));
+            new.parent = with_room.map(|&(node, _)| node).or(latest).or_else(below_nearest);
             if let Some(parent) = new.parent {
                 *new_children.entry(parent).or_default() += 1;
                 if !new.links[0].contains(&parent) {

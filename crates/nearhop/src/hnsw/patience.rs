@@ -4,6 +4,9 @@ use super::beam::Beam;
 const WATCHED_PARTS: usize = 6;
 /// It goes this many times as deep as the last improvement to those came from. More give a slightly better graph.
 const FACTOR: usize = 3;
+/// It keeps this share of the places, and at least so many for each link to be chosen among them.
+const KEPT_SHARE: f32 = 0.625;
+const KEPT_PER_LINK: usize = 8;
 /// In an even beam, this is the range of the spread of all but the first few entries over that of the farther half.
 const EVEN: std::ops::Range<f32> = 1.5..8.0;
 
@@ -11,7 +14,7 @@ const EVEN: std::ops::Range<f32> = 1.5..8.0;
 ///
 /// A new node needs good candidates, not the very best. Most walks settle the nearest early, and would spend the rest
 /// of the beam confirming them.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Patience {
     /// The nearest entries, whose improvement keeps the walk going.
     watched: usize,
@@ -23,6 +26,11 @@ impl Patience {
     pub fn new(ef: usize, m: usize) -> Self {
         let watched = m.max(ef / WATCHED_PARTS);
         Self { watched, depth_limit: watched * 3 / 2 }
+    }
+
+    /// Such a walk seldom gets far down its beam, so it keeps only this much of `ef`.
+    pub fn beam(ef: usize, m: usize) -> usize {
+        ef.min((KEPT_PER_LINK * m).max((KEPT_SHARE * ef as f32) as usize))
     }
 
     /// For a walk that expands its whole beam.

@@ -5,7 +5,7 @@ use crate::memory::Fetcher;
 
 /// Distances from a probe, which stands for a query or a node, to many nodes at once.
 pub trait Space: Sync {
-    type Probe: Default;
+    type Probe: Default + Send;
 
     /// Starts reading what [`Self::score`] will need of a node.
     fn fetcher(&self, probe: &Self::Probe) -> Fetcher;
@@ -17,9 +17,6 @@ pub trait Space: Sync {
     fn offer_all(&self, probe: &mut Self::Probe, nodes: &[u32], admit: Admit, beam: &mut Beam) {
         beam.offer_all(nodes, admit, |nodes, upcoming, distances| self.score(probe, nodes, upcoming, distances));
     }
-
-    /// Probes for nodes that are about to be inserted.
-    fn probes(&self, nodes: &[u32]) -> Vec<Self::Probe>;
 
     /// Points a probe at a node as cheaply as possible, or for exact distances.
     fn point_at(&self, probe: &mut Self::Probe, node: u32, exact: bool);

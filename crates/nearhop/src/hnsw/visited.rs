@@ -9,7 +9,7 @@ const LEAST_BITS: usize = 1 << 20;
 /// The nodes that a walk has met on its current layer.
 #[derive(Default)]
 pub struct Visited {
-    words: Vec<u64>,
+    words: Vec<u32>,
     order: Vec<u32>,
 }
 
@@ -17,16 +17,16 @@ impl Visited {
     pub fn reset(&mut self, slots: usize, ef: usize) {
         self.clear();
         let bits = slots.min(LEAST_BITS.max(ef * BITS_PER_PLACE));
-        self.words.resize(bits.div_ceil(64).next_power_of_two(), 0);
+        self.words.resize(bits.div_ceil(32).next_power_of_two(), 0);
     }
 
     pub fn clear(&mut self) {
         // Filling a line costs about as much as clearing one word.
-        if self.order.len() >= self.words.len() / 8 {
+        if self.order.len() >= self.words.len() / 16 {
             self.words.fill(0);
         } else {
             let wrap = self.words.len() - 1;
-            self.order.iter().for_each(|&node| self.words[(node as usize / 64) & wrap] = 0);
+            self.order.iter().for_each(|&node| self.words[(node as usize / 32) & wrap] = 0);
         }
         self.order.clear();
     }
@@ -77,7 +77,7 @@ mod tests {
             assert_eq!(visit_twice(&mut visited, LEAST_BITS, count, &mut random), 0.0);
             lost += visit_twice(&mut visited, crate::base::MAX_VECTORS, count, &mut random) / 100.0;
             visited.clear();
-            assert!(visited.words.len() == LEAST_BITS / 64 && visited.words.iter().all(|&word| word == 0));
+            assert!(visited.words.len() == LEAST_BITS / 32 && visited.words.iter().all(|&word| word == 0));
         }
         assert!(lost > 0.0 && lost < 0.002, "{lost}");
     }

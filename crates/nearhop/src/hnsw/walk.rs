@@ -13,8 +13,12 @@ use crate::graph::Graph;
 /// A step expands two nodes. Beams from this width expand one more, and again one more for every so many places.
 const NARROW_BEAM: usize = 12;
 const PLACES_PER_EXTRA_NODE: usize = 64;
+/// One that scores at once expands one, and one more for every so many places.
+const PLACES_PER_NODE_AT_ONCE: usize = 4;
 /// Rows of links are fetched for this many nodes beyond the next step's, so that a lone walk seldom waits for one.
 const ROWS_AHEAD: usize = 2;
+/// A descent starts reading this many nodes at once, and the rest as it scores them.
+const MOST_FETCHED: usize = 32;
 
 /// What a walk is to do.
 #[derive(Clone, Copy)]
@@ -29,8 +33,8 @@ pub struct WalkPlan<'a> {
     pub admit: Admit<'a>,
     /// Score only these nodes. A link to any other is followed for one more step, as in ACORN.
     pub confined_to: Option<&'a FixedBitSet>,
-    /// End a layer's search once [`Patience`] runs out.
-    pub stops_early: bool,
+    /// End a layer's search once this runs out.
+    pub patience: Option<Patience>,
     pub own: OwnNode<'a>,
     /// Start layer 0 from the graph's outliers as well.
     pub from_outliers: bool,
@@ -58,7 +62,7 @@ impl<'a> WalkPlan<'a> {
             upper_ef: 1,
             admit: None,
             confined_to: None,
-            stops_early: false,
+            patience: None,
             own: OwnNode::None,
             from_outliers: false,
         }
@@ -104,7 +108,9 @@ impl Walk {
         self.fetching = 0;
         let hides_one =
             matches!(plan.own, OwnNode::Hidden(nodes) if nodes.iter().any(|node| entry_points.contains(node)));
-        if layer > plan.level && !hides_one {
+        if layer > plan.level && plan.upper_ef == 1 && !hides_one {
+            self.descend(plan, space, probe);
+        } else if layer > plan.level && !hides_one {
             space.offer_all(probe, entry_points, None, &mut self.beam);
             self.scored = entry_points.len();
             // Having scored the whole layer, the walk has nothing left to find on it.
@@ -115,15 +121,51 @@ impl Walk {
         }
     }
 
-    /// Does a little work. Returns false once the beam has settled on a layer at or below the plan's level.
+    /// Moves to the nearest neighbour while that is nearer, on each layer above the plan's level. Steps with a beam of one
+    /// would do the same, but spend most of their time on a list and on marks that it does not need.
+    fn descend<S: Space>(&mut self, plan: &WalkPlan, space: &S, probe: &mut S::Probe) {
+        let (top, entry_points) = plan.entry_points();
+        let hidden = if let OwnNode::Hidden(nodes) = plan.own { nodes } else { &[] };
+        let mut nearest_of = |nodes: &[u32], nearest: (f32, u32)| {
+            space.fetcher(probe).fetch_all(&nodes[..nodes.len().min(MOST_FETCHED)]);
+            space.score(probe, nodes, nodes.get(MOST_FETCHED..).unwrap_or_default(), &mut self.distances);
+            self.scored += nodes.len();
+            let scored = self.distances.iter().copied().zip(nodes.iter().copied());
+            let shown = scored.filter(|(_, node)| hidden.is_empty() || !hidden.contains(node));
+            shown.fold(nearest, |nearest, one| std::hint::select_unpredictable(one.0 < nearest.0, one, nearest))
+        };
+        let mut nearest = nearest_of(entry_points, (f32::MAX, entry_points[0]));
+        // Having scored a whole layer, the walk has nothing left to find on it.
+        for layer in (plan.level + 1..top + usize::from(entry_points.len() == 1)).rev() {
+            let mut from = None;
+            while from.replace(nearest.1) != Some(nearest.1) {
+                nearest = nearest_of(plan.graph.links(nearest.1, layer), nearest);
+            }
+        }
+        plan.graph.prefetch(nearest.1, plan.level);
+        self.layer = plan.level + 1;
+        self.beam.offer(&[nearest.1], &[nearest.0], None);
+        if self.is_above_dense_spot(plan) {
+            // The next step finds that it has settled.
+            self.beam.expand(0);
+            self.patience = Patience::endless(1);
+        } else {
+            self.enter(plan, plan.level);
+        }
+    }
+
+    /// Does a little work. Returns false once the beam has settled on a layer at or below the plan's level, or on a dense
+    /// node just above it.
     ///
     /// The neighbours that one step finds are scored in the next, which hides the time that fetching them takes.
     #[inline]
     pub fn step<S: Space>(&mut self, plan: &WalkPlan, space: &S, probe: &mut S::Probe) -> bool {
-        let fetched = self.fetching..self.visited.order().len();
-        let fetched_from = self.depth;
-        let stride = self.stride(plan, fetched.len());
+        let before = (self.visited.order().len(), self.depth);
+        let stride = self.stride(plan);
         let expanded = self.expand(plan, stride);
+        let (end, fetched_from) =
+            if plan.heuristics.scores_at_once { (self.visited.order().len(), self.depth) } else { before };
+        let fetched = self.fetching..end;
         self.fetching = fetched.end;
         let (nodes, upcoming) = self.visited.order()[fetched.start..].split_at(fetched.len());
 
@@ -135,7 +177,7 @@ impl Walk {
         } else if expanded > 0 {
             space.fetcher(probe).fetch_all(upcoming);
         } else if !self.patience.lift_if_uneven(&self.beam) {
-            if self.layer <= plan.level {
+            if self.layer <= plan.level || self.is_above_dense_spot(plan) {
                 return false;
             }
             self.enter(plan, self.layer - 1);
@@ -146,13 +188,22 @@ impl Walk {
         true
     }
 
+    /// There, a probe may as well turn to exact distances before the search that matters.
+    fn is_above_dense_spot(&self, plan: &WalkPlan) -> bool {
+        self.layer == plan.level + 1 && self.beam.entries().take(1).any(|(node, _)| plan.graph.dense.contains(node))
+    }
+
     /// How many nodes to expand. More keep more reads in flight and share each step's overhead, but waste work on nodes
     /// that soon leave the beam.
     #[inline(always)]
-    fn stride(&self, plan: &WalkPlan, unscored: usize) -> usize {
+    fn stride(&self, plan: &WalkPlan) -> usize {
         let places = self.patience.depth_limit().min(self.beam.admitted().max(plan.width.least));
-        let stride = 2 + usize::from(places >= NARROW_BEAM) + places / PLACES_PER_EXTRA_NODE;
-        if unscored > plan.heuristics.most_unscored { 0 } else { stride.min(plan.heuristics.most_stride) }
+        let stride = if plan.heuristics.scores_at_once {
+            1 + places / PLACES_PER_NODE_AT_ONCE
+        } else {
+            2 + usize::from(places >= NARROW_BEAM) + places / PLACES_PER_EXTRA_NODE
+        };
+        stride.min(plan.heuristics.most_stride)
     }
 
     /// Visits the neighbours of the nearest `stride` candidates. Returns how many candidates there were.
@@ -207,11 +258,7 @@ impl Walk {
     fn seed(&mut self, plan: &WalkPlan) {
         self.beam.reset(plan.on(self.layer).0);
         self.depth = 0;
-        self.patience = if plan.stops_early {
-            Patience::new(plan.width.most, plan.graph.m())
-        } else {
-            Patience::endless(plan.width.most)
-        };
+        self.patience = plan.patience.unwrap_or(Patience::endless(plan.width.most));
         self.visited.clear();
         if plan.confined_to.is_some() {
             self.bridges.reset(plan.graph.slots(), plan.width.most);

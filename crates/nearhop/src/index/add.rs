@@ -10,10 +10,8 @@ use crate::base::{Error, Key, MAX_VECTORS, Progress, Result, Workers, require, r
 use crate::graph::Extent;
 use crate::state::{Change, Purpose};
 use crate::store::Format;
-use crate::write::{self, Incoming, ROUND_ROWS, check_attributes, check_keys, latest_rows};
+use crate::write::{self, Incoming, Wave, check_attributes, check_keys, latest_rows};
 
-/// A wave of rounds at most doubles the graph, so it stays a fair sample of the call. This bounds its memory.
-const MOST_WAVE_ROWS: usize = 1 << 20;
 /// Where vectors are to stay out of memory, they are written out each time that they come to this.
 const SPILLED_BYTES: usize = if cfg!(test) { 8 << 10 } else { 32 << 20 };
 
@@ -104,10 +102,11 @@ impl Commit<'_> {
 
     fn add(&mut self, vectors: &[f32], options: Add) -> Result<Vec<Key>> {
         let index = self.index;
-        let count = index.metric.check_rows(vectors, index.dim)?;
+        let workers = Workers::new(options.threads)?;
+        let count = write::check_rows(vectors, index.dim, index.metric, &workers)?;
         check_attributes(options.attributes, count)?;
         self.batches += 1;
-        let mut writer = Writer::new(self, Workers::new(options.threads)?.reporting(options.progress, count));
+        let mut writer = Writer::new(self, workers.reporting(options.progress, count));
         let rules = writer.state().history.key_rules;
         require_memory(count * (size_of::<Key>() + size_of::<usize>()))?;
         let (keys, rows) = match options.keys {
@@ -164,8 +163,7 @@ impl Writer<'_, '_, '_> {
         }
         let mut rest = &rows[..];
         while !rest.is_empty() {
-            let size = self.state().linked_nodes().clamp(*ROUND_ROWS.end(), MOST_WAVE_ROWS);
-            let (wave, later) = rest.split_at(size.min(rest.len()));
+            let (wave, later) = rest.split_at(write::wave_size(&self.state()).min(rest.len()));
             self.add_wave(Incoming { rows: wave, ..call }, labels)?;
             rest = later;
         }
@@ -175,7 +173,7 @@ impl Writer<'_, '_, '_> {
     /// Fits the format, the codes and the room to the rows that are coming.
     fn prepare(&mut self, incoming: Incoming) -> Result<()> {
         let count = incoming.rows.len();
-        let format = write::format_for(&self.state(), incoming.vectors);
+        let format = write::format_for(&self.state(), incoming.vectors, &self.workers);
         let row_bytes = self.state().vectors.row_bytes();
         // A log cannot hold a change of format.
         self.commit.expect(if format.is_some() { usize::MAX } else { count * row_bytes });
@@ -215,22 +213,21 @@ impl Writer<'_, '_, '_> {
 
     fn add_wave(&mut self, wave: Incoming, labels: &mut Labels) -> Result<()> {
         if self.state().has_outgrown_calibration() {
-            if_memory_allows(self.calibrate(None, true))?;
+            if_memory_allows(self.commit.calibrate(None, true, &self.workers))?;
         }
         let by_region = write::order_by_region(&self.state(), wave, &self.workers)?;
         self.state().populate(wave.rows.len(), &self.workers)?;
-        let mut rest = by_region.as_deref().unwrap_or(wave.rows);
-        while !rest.is_empty() {
+        let mut left = Wave::new(&self.state(), by_region.as_deref().unwrap_or(wave.rows));
+        loop {
+            let Some(round) = left.next_round(&self.state()) else { return Ok(()) };
             self.workers.report()?;
-            let (round, later) = rest.split_at(write::round_size(&self.state()).min(rest.len()));
-            self.add_round(Incoming { rows: round, ..wave }, labels)?;
-            rest = later;
+            self.add_round(Incoming { rows: &round.rows, ..wave }, round.run, labels)?;
         }
-        Ok(())
     }
 
-    fn add_round(&mut self, round: Incoming, labels: &mut Labels) -> Result<()> {
-        let staged = write::stage(&self.state(), round, &self.workers)?;
+    /// Searches see none of its keys before its last change, and all of them after.
+    fn add_round(&mut self, round: Incoming, run: usize, labels: &mut Labels) -> Result<()> {
+        let (staged, probes) = write::stage(&self.state(), round, &self.workers)?;
         self.change(|_, _| Ok(Change::Stage(&staged)))?;
         let (keys, records) = match labels {
             Labels::Given { keys, attributes } => (
@@ -242,7 +239,12 @@ impl Writer<'_, '_, '_> {
                 Default::default()
             }
         };
-        self.change(|state, workers| write::link(state, &staged, keys, records, workers))?;
+        let insertion = write::link(&self.state(), &staged, probes, run, &self.workers)?;
+        self.commit.apply_with(
+            &mut [Change::Insert { staged: &staged, keys, records, insertion: &insertion }],
+            &self.workers,
+        )?;
+        insertion.free(&self.workers);
         self.workers.advance(round.rows.len());
         if self.commit.active_spill().is_some() && self.state().vectors.recent().bytes() >= SPILLED_BYTES {
             let format = self.state().vectors.format;

@@ -6,7 +6,7 @@ use super::backing::Backing;
 use super::callers::{Entered, NestedWrite};
 use super::handle::Index;
 use super::permit::Permit;
-use crate::base::{Result, require};
+use crate::base::{Result, Workers, require};
 use crate::disk::{IndexLock, Spill, log_change};
 use crate::state::Change;
 
@@ -84,6 +84,11 @@ impl<'a> Commit<'a> {
 
     /// Applies the changes in one step. Searches wait for that, but not for dropping the tables that they replace.
     pub fn apply(&mut self, changes: &mut [Change]) -> Result<()> {
+        self.apply_with(changes, &Workers::alone())
+    }
+
+    /// The same, with threads to share the writing of many links.
+    pub fn apply_with(&mut self, changes: &mut [Change], workers: &Workers) -> Result<()> {
         let logged_bytes = self.entries.as_ref().map_or(0, Vec::len);
         let shared = &self.index.shared;
         for change in &*changes {
@@ -92,7 +97,8 @@ impl<'a> Commit<'a> {
         if let Some(backing) = self.index.backing.as_ref().filter(|_| self.has_changes()) {
             backing.leave_position();
         }
-        let applied = shared.write(&self.lock.permit, |state| changes.iter_mut().try_for_each(|one| state.apply(one)));
+        let applied = shared
+            .write(&self.lock.permit, |state| changes.iter_mut().try_for_each(|one| state.apply_with(one, workers)));
         if let (Err(_), Some(entries)) = (&applied, &mut self.entries) {
             entries.truncate(logged_bytes);
         }

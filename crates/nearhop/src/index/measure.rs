@@ -23,7 +23,7 @@ impl Index {
             require_memory((kept * self.dim + count) * size_of::<f32>())?;
             let rows = rand::seq::index::sample(&mut random, count, kept);
             let kept: Vec<&[f32]> = rows.iter().map(|row| &queries[row * self.dim..][..self.dim]).collect();
-            writer.calibrate(Some((kept.concat(), k.min(MOST_TUNED_K))), false)
+            writer.commit.calibrate(Some((kept.concat(), k.min(MOST_TUNED_K))), false, &writer.workers)
         })
     }
 

@@ -3,6 +3,7 @@
 mod add;
 mod attributes;
 mod backing;
+mod calibrate;
 mod callers;
 mod checkpoint;
 mod commit;

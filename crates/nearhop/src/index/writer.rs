@@ -5,7 +5,6 @@ use super::handle::Index;
 use crate::base::{Error, Result, Workers};
 use crate::graph::Extent;
 use crate::memory::{ReadGuard, return_free_pages};
-use crate::recall::{self, Tuning};
 use crate::state::{Change, State};
 use crate::write::{self, Incoming};
 
@@ -84,7 +83,7 @@ impl<'c, 'a, 'p> Writer<'c, 'a, 'p> {
             return_free_pages();
         }
         if self.state().is_stale() {
-            if_memory_allows(self.calibrate(None, false))?;
+            if_memory_allows(self.commit.calibrate(None, false, &self.workers))?;
         }
         Ok(())
     }
@@ -92,24 +91,6 @@ impl<'c, 'a, 'p> Writer<'c, 'a, 'p> {
     fn compact(&mut self) -> Result<()> {
         self.sweep(Extent::Clean)?;
         self.change(|state, _| write::compact(state)).map(drop)
-    }
-
-    /// Measures the index, roughly if `provisional`, and on new queries at their `k` if there is a `tuning`.
-    pub fn calibrate(&mut self, tuning: Option<(Vec<f32>, usize)>, provisional: bool) -> Result<()> {
-        let index = self.commit.index;
-        if index.is_draft {
-            return Ok(());
-        }
-        let (queries, k) = tuning.unzip();
-        self.change(|state, workers| {
-            let tuning =
-                Tuning { queries: queries.as_ref().unwrap_or(&state.tuning), k: k.or(state.calibration.tuned_k) };
-            let calibration = recall::calibrate(index, state, tuning, provisional, workers)?;
-            Ok(Change::Calibrate { calibration, tuning: queries })
-        })?;
-        // Earlier audits were of an index too unlike this one to count.
-        index.auditor.forget();
-        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Answers from one state of an index: by a walk, by a scan of codes, or by an exact scan.
 
-use super::finder::{Finder, Nodes};
+use super::finder::Finder;
+use super::nearest::Nodes;
 use super::plan::{Method, Planner};
 use super::query_walk::QueryWalker;
 use super::request::{Batch, Depth, Own};
@@ -10,6 +11,7 @@ use crate::base::{Result, Workers, require_memory};
 use crate::filter::Selection;
 use crate::hnsw::interleave;
 use crate::state::State;
+use crate::store::Address;
 
 /// Answers for some of a batch's `rows`, under its one filter. Those marked exact are empty, and left to
 /// [`answer_by_scan`].
@@ -99,7 +101,11 @@ fn keyed(state: &State, selection: &Selection, nodes: &[(f32, u32)], k: usize) -
         if row.get(k - 1).is_some_and(|last| last.0 < distance) {
             break;
         }
-        row.extend(selection.keys(node).take(k).map(|key| (distance, key)));
+        if state.keys.is_shared(node) {
+            row.extend(selection.keys(node).take(k).map(|key| (distance, key)));
+        } else if selection.admits(node) {
+            row.push((distance, state.keys.key_at(Address::first(node))));
+        }
     }
     keep_nearest(&mut row, k);
     row

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::nearest::Nearest;
+use super::nearest::{Nearest, Nodes};
 use super::region::Region;
 use super::request::Own;
 use super::rerank::rerank;
@@ -23,9 +23,6 @@ const LEAST_SPARE: f32 = 0.4;
 /// ...and at most this many times as many. Deep walks get less room, so that their time is bounded.
 const MOST_SPARE: usize = 5;
 const MOST_EXTRA_PLACES: usize = 600;
-
-/// Nodes with their exact distances, nearest first.
-pub type Nodes = Vec<(f32, u32)>;
 
 /// Approximate search for queries that share a thread.
 pub struct Finder<'a> {
@@ -94,6 +91,6 @@ impl Finder<'_> {
     pub fn rerank(&self, probe: &mut Probe, beam: &Beam, work: &mut Work) -> (Option<Nodes>, Option<Noise>) {
         let reranked = rerank(&self.state.geometry(), probe, beam, self.k, self.thorough);
         work.count(true, reranked.read);
-        (reranked.nearest.map(Nearest::into_sorted), reranked.noise)
+        (reranked.nearest, reranked.noise)
     }
 }

@@ -1,25 +1,29 @@
+/// Nodes with their exact distances, nearest first.
+pub type Nodes = Vec<(f32, u32)>;
+
 /// The `k` nearest nodes so far, and any that tie with the last, since ties are settled by key.
 pub struct Nearest {
     k: usize,
     found: Vec<(f32, u32)>,
     bound: f32,
-    /// The list is cut back when it reaches this length.
-    limit: usize,
+    /// Unless the list is kept in order, it is cut back when it reaches this length.
+    limit: Option<usize>,
     /// It may grow by one part in this many between cuts.
     eagerness: usize,
 }
 
-/// Up to this `k`, the bound is kept exact after every node; beyond it, that would cost more than it saves.
+/// Up to this `k`, the list is kept in order and its bound exact; beyond it, that would cost more than it saves.
 const EAGER: usize = 32;
 
 impl Nearest {
     pub fn new(k: usize) -> Self {
-        Self { k, found: Vec::with_capacity(k.min(1024) + 1), bound: f32::INFINITY, limit: k, eagerness: EAGER }
+        let found = Vec::with_capacity(k.min(1024) + 1);
+        Self { k, found, bound: f32::INFINITY, limit: (k > EAGER).then_some(k), eagerness: EAGER }
     }
 
     /// For where a tight bound saves no work.
     pub fn lazy(k: usize) -> Self {
-        Self { eagerness: 1, ..Self::new(k) }
+        Self { eagerness: 1, limit: Some(k), ..Self::new(k) }
     }
 
     /// No node farther than this is needed.
@@ -31,10 +35,25 @@ impl Nearest {
     pub fn push(&mut self, distance: f32, node: u32) {
         if distance <= self.bound {
             self.found.push((distance, node));
-            if self.found.len() >= self.limit {
-                self.cut();
+            match self.limit {
+                None => self.sort_last(),
+                Some(limit) if self.found.len() >= limit => self.cut(),
+                Some(_) => {}
             }
         }
+    }
+
+    #[inline]
+    fn sort_last(&mut self) {
+        let mut at = self.found.len() - 1;
+        let last = self.found[at];
+        while at > 0 && self.found[at - 1].0 > last.0 {
+            self.found[at] = self.found[at - 1];
+            at -= 1;
+        }
+        self.found[at] = last;
+        self.bound = self.found.get(self.k - 1).map_or(f32::INFINITY, |kth| kth.0);
+        while self.found.pop_if(|one| one.0 > self.bound).is_some() {}
     }
 
     fn cut(&mut self) {
@@ -44,15 +63,16 @@ impl Nearest {
         };
         self.found.retain(|one| one.0 <= bound);
         self.bound = bound;
-        self.limit = self.found.len() + self.found.len() / self.eagerness + 1;
+        self.limit = Some(self.found.len() + self.found.len() / self.eagerness + 1);
     }
 
-    /// Nearest first.
-    pub fn into_sorted(mut self) -> Vec<(f32, u32)> {
-        if self.found.len() > self.k {
-            self.cut();
+    pub fn into_sorted(mut self) -> Nodes {
+        if self.limit.is_some() {
+            if self.found.len() > self.k {
+                self.cut();
+            }
+            self.found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         }
-        self.found.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         self.found
     }
 }

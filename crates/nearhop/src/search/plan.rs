@@ -24,16 +24,19 @@ const MOST_SHARING: usize = 1024;
 /// Reading a cache line that was prefetched from anywhere, and one that follows its neighbour.
 const SCATTERED_LINE: f64 = 5.0;
 const STREAMED_LINE: f64 = 4.0;
+/// In a table of up to this many bytes, both cost only this share.
+const CACHED_BYTES: usize = 4 << 20;
+const CACHED_SHARE: f64 = 0.4;
 /// A walk's bookkeeping per node scored.
 const BOOKKEEPING: f64 = 6.0;
 /// The call and the final sum of an exact distance.
 const EXACT_OVERHEAD: f64 = 10.0;
 /// Exact batch search: rounding one value, multiplying one pair of bytes, and testing one pair of vectors.
 const ROUNDING: f64 = 0.5;
-const BYTE_PRODUCT: f64 = 0.003;
+const BYTE_PRODUCT: f64 = 0.005;
 const PAIR_TEST: f64 = 0.3;
 /// Exact batch search: a true distance, and its place among a query's nearest so far.
-const UPKEEP: f64 = 60.0;
+const UPKEEP: f64 = 30.0;
 /// Listing an admitted node, and comparing its estimate with the bound.
 const LISTING: f64 = 2.0;
 /// Asking a filter about a node.
@@ -186,10 +189,15 @@ impl<'a> Planner<'a> {
     }
 
     fn code_lines(&self) -> Option<f64> {
-        self.state.codes.as_ref().map(|codes| codes.rows.width() as f64)
+        self.state.codes.as_ref().map(|codes| self.lines(64 * codes.rows.width()))
     }
 
     fn vector_lines(&self) -> f64 {
-        self.state.vectors.row_bytes() as f64 / 64.0
+        self.lines(self.state.vectors.row_bytes())
+    }
+
+    /// What reading a row counts as.
+    fn lines(&self, row_bytes: usize) -> f64 {
+        row_bytes as f64 / 64.0 * if row_bytes * self.state.nodes() <= CACHED_BYTES { CACHED_SHARE } else { 1.0 }
     }
 }

@@ -1,6 +1,7 @@
 //! A query's walk (algorithm 5 of the paper), and the checks that may send it round again.
 
-use super::finder::{Finder, Nodes};
+use super::finder::Finder;
+use super::nearest::Nodes;
 use super::region::Region;
 use super::request::Own;
 use super::rows::Work;
@@ -59,6 +60,11 @@ impl Walker for QueryWalker<'_> {
         }
         if self.is_among_rejected(job, &walk.beam) {
             return self.keep_to_admitted(job, walk);
+        }
+        if walk.layer > self.plans[job].level
+            && self.geometry.make_exact_if_coarse(&mut self.probes[job], &walk.beam, 1)
+        {
+            return self.turn_to_exact_distances(job, walk, scored);
         }
         if walk.layer > 0 {
             walk.enter(&self.plans[job], walk.layer - 1);
@@ -139,13 +145,14 @@ impl<'a> QueryWalker<'a> {
 
     /// Whether a greedy descent led to a dense group that the query is far outside of.
     fn may_be_in_wrong_cluster(&self, job: usize, noise: Option<Noise>, beam: &Beam) -> bool {
-        let (Some(noise), Some(codes)) = (noise, self.geometry.codes) else { return false };
+        let Some(noise) = noise else { return false };
         let was_greedy = self.plans[job].level < self.entry_layer && !self.deep;
         was_greedy
             && beam.admitted() >= LEAST_CLUSTER
             && self.plans[job].confined_to.is_none()
-            && codes.cosine_distance(beam.node(0), beam.node(beam.admitted() - 1))
-                < DENSE_CLUSTER * noise.cosine_distance
+            && self
+                .geometry
+                .is_angle_below(DENSE_CLUSTER * noise.cosine_distance, [0, beam.admitted() - 1].map(|at| beam.node(at)))
     }
 
     /// That finds a cluster that few links lead to.

@@ -1,6 +1,8 @@
 //! From a beam of estimates to exact nearest neighbours, reading as few vectors as the codes' noise allows.
 
-use super::nearest::Nearest;
+use std::cell::RefCell;
+
+use super::nearest::{Nearest, Nodes};
 use crate::codes::Noise;
 use crate::hnsw::Beam;
 use crate::state::{Geometry, Probe, too_coarse};
@@ -24,22 +26,48 @@ const LONG_ROW: f32 = 3072.0;
 
 pub struct Reranked {
     /// None if the codes are too coarse here, and the search must be repeated on exact distances.
-    pub nearest: Option<Nearest>,
+    pub nearest: Option<Nodes>,
     /// Exact distances computed.
     pub read: usize,
     /// None if the beam's distances were exact.
     pub noise: Option<Noise>,
 }
 
+#[derive(Default)]
+struct Buffers {
+    nodes: Vec<u32>,
+    estimates: Vec<f32>,
+    distances: Vec<f32>,
+}
+
+thread_local! {
+    static BUFFERS: RefCell<Buffers> = RefCell::default();
+}
+
 /// A `thorough` one reads them all.
 pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, thorough: bool) -> Reranked {
-    let mut nearest = Nearest::new(k);
-    if probe.exact {
-        for (node, distance) in beam.nearest() {
-            nearest.push(distance, node);
-        }
-        return Reranked { nearest: Some(nearest), read: 0, noise: None };
+    if !probe.exact {
+        return BUFFERS.with_borrow_mut(|buffers| read_doubtful(geometry, probe, beam, k, thorough, buffers));
     }
+    let mut nearest = Nodes::with_capacity(k.min(beam.admitted()));
+    for (node, distance) in beam.nearest() {
+        if nearest.get(k - 1).is_some_and(|last| last.0 < distance) {
+            break;
+        }
+        nearest.push((distance, node));
+    }
+    Reranked { nearest: Some(nearest), read: 0, noise: None }
+}
+
+fn read_doubtful(
+    geometry: &Geometry,
+    probe: &mut Probe,
+    beam: &Beam,
+    k: usize,
+    thorough: bool,
+    buffers: &mut Buffers,
+) -> Reranked {
+    let mut nearest = Nearest::new(k);
     let len = beam.admitted();
     let row_bytes = geometry.vectors.row_bytes();
     let certain = len.min(k.max(LEAST_READ));
@@ -47,19 +75,22 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, tho
     let doubt = DOUBT
         + DOUBT_GROWTH * (len.max(k) as f32 / k as f32).ln()
         + DOUBT_FOR_SHORT * (LONG_ROW / row_bytes as f32).ln().max(0.0);
-    let mut candidates = (Vec::with_capacity(len), Vec::with_capacity(len));
-    candidates.extend(beam.nearest());
-    let (nodes, estimates): (Vec<u32>, Vec<f32>) = candidates;
+    let Buffers { nodes, estimates, distances } = buffers;
+    nodes.clear();
+    estimates.clear();
+    for (node, estimate) in beam.nearest() {
+        nodes.push(node);
+        estimates.push(estimate);
+    }
     let mut errors = Errors::default();
     let mut noise = None;
     let mut next = 0..always;
-    let mut distances = Vec::with_capacity(len);
 
     nodes.iter().take(LOCATED.min(2 * always)).for_each(|&node| geometry.vectors.fetcher().locate(node));
     while !next.is_empty() {
         geometry.vectors.fetcher().fetch_all(&nodes[next.start..next.end.min(next.start + MOST_GROUP)]);
-        geometry.distances(probe, &nodes[next.clone()], &mut distances);
-        for (at, &distance) in next.clone().zip(&distances) {
+        geometry.distances(probe, &nodes[next.clone()], distances);
+        for (at, &distance) in next.clone().zip(&*distances) {
             nearest.push(distance, nodes[at]);
             errors.note(distance - estimates[at]);
         }
@@ -73,7 +104,7 @@ pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, tho
         let doubtful = estimates[next.end..].iter().take(GROUP_BYTES.div_ceil(row_bytes).min(MOST_GROUP));
         next = next.end..next.end + doubtful.take_while(|&&estimate| estimate <= cutoff).count();
     }
-    Reranked { nearest: Some(nearest), read: next.end, noise }
+    Reranked { nearest: Some(nearest.into_sorted()), read: next.end, noise }
 }
 
 /// The errors of the estimates that have been checked. Dropped components make all of them too long by about the same.

@@ -4,6 +4,7 @@
 //! bound how wrong a product can be (Cauchy-Schwarz), and only pairs that could be among the nearest get a true
 //! distance. So the answer is that of a plain scan.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -19,6 +20,10 @@ const QUERY_BYTES: usize = 1 << 19;
 const BLOCK_BYTES: usize = 1 << 15;
 const MOST_PASS_QUERIES: usize = 2048;
 const BLOCK_ROWS: std::ops::RangeInclusive<usize> = 16..=64;
+/// A pass starts with a block of this many vectors, if that is so many for each neighbour. Their products alone give
+/// each query a first bound, which saves most of the true distances to them.
+const FIRST_BLOCK_ROWS: usize = 1024;
+const FIRST_ROWS_PER_NEIGHBOUR: usize = 4;
 /// The vectors that a few queries pass over together, without rounding.
 const MOST_PLAIN_ROWS: usize = 1024;
 /// Testing a pair costs as much as this many products of bytes, and reading a vector as much as this many queries.
@@ -28,6 +33,8 @@ const READING_QUERIES: usize = 32;
 const TASK_PRODUCTS: usize = 1 << 27;
 /// Covers the float32 rounding in the bound and in the true distance.
 const SLACK: f32 = 1e-4;
+/// Own terms are too small by the slack, for a lower bound. An upper one needs them this much larger.
+const OWN_TERM_GROWTH: f32 = 3.0 * SLACK;
 
 /// One query's answer so far. Its bound can be read without the lock.
 struct SharedNearest {
@@ -40,13 +47,12 @@ impl SharedNearest {
         f32::from_bits(self.bound.load(Relaxed))
     }
 
-    #[inline]
-    fn offer(&self, distance: f32, node: u32) {
-        if distance <= self.bound() {
-            let mut nearest = lock(&self.nearest);
-            nearest.push(distance, node);
-            self.bound.store(nearest.bound().to_bits(), Relaxed);
-        }
+    fn offer(&self, nodes: &[u32], distances: &[f32]) {
+        let bound = self.bound();
+        let Some(first) = distances.iter().position(|&distance| distance <= bound) else { return };
+        let mut nearest = lock(&self.nearest);
+        distances.iter().zip(nodes).skip(first).for_each(|(&distance, &node)| nearest.push(distance, node));
+        self.bound.store(nearest.bound().to_bits(), Relaxed);
     }
 }
 
@@ -63,17 +69,28 @@ pub fn scan(
     let answer =
         |row| SharedNearest { nearest: Mutex::new(Nearest::new(k(row))), bound: f32::INFINITY.to_bits().into() };
     let answers: Vec<_> = (0..queries.len() / dim).map(answer).collect();
+    let most_k = (0..answers.len()).map(&k).max().unwrap_or(1);
     let per_pass = (QUERY_BYTES / dim).clamp(1, MOST_PASS_QUERIES).next_multiple_of(PANEL);
     for (queries, answers) in queries.chunks(per_pass * dim).zip(answers.chunks(per_pass)) {
         let block = (BLOCK_BYTES / dim).clamp(*BLOCK_ROWS.start(), *BLOCK_ROWS.end()).next_multiple_of(4);
         let products = (dim + PAIR_PRODUCTS) * (answers.len() + READING_QUERIES);
-        let tasks = nodes.chunks((TASK_PRODUCTS / products).max(1).next_multiple_of(block));
+        let task = (TASK_PRODUCTS / products).max(1).next_multiple_of(block);
         if answers.len() < LEAST_BATCH {
-            workers.try_map(tasks, |nodes| scan_plainly(geometry, nodes, queries, answers))?;
-        } else {
-            let rounded = RoundedQueries::new(geometry, queries, answers);
-            workers.try_map(tasks, |nodes| nodes.chunks(block).for_each(|nodes| rounded.scan_block(nodes)))?;
+            workers.try_map(nodes.chunks(task), |nodes| scan_plainly(geometry, nodes, queries, answers))?;
+            continue;
         }
+        let rounded = RoundedQueries::new(geometry, queries, answers);
+        let first_rows = FIRST_BLOCK_ROWS.min(nodes.len());
+        let (first, rest) =
+            nodes.split_at(if FIRST_ROWS_PER_NEIGHBOUR * most_k <= first_rows { first_rows } else { 0 });
+        if !first.is_empty() {
+            let block = rounded.block(first);
+            workers.try_map(0..rounded.panels.len(), |panel| {
+                rounded.scan_panels(&block, panel..panel + 1, Some(most_k))
+            })?;
+        }
+        let scan_block = |nodes| rounded.scan_panels(&rounded.block(nodes), 0..rounded.panels.len(), None);
+        workers.try_map(rest.chunks(task), |nodes| nodes.chunks(block).for_each(scan_block))?;
     }
     Ok(answers
         .iter()
@@ -88,7 +105,7 @@ fn scan_plainly(geometry: &Geometry, nodes: &[u32], queries: &[f32], answers: &[
     for nodes in nodes.chunks((QUERY_BYTES / vectors.row_bytes()).min(MOST_PLAIN_ROWS)) {
         for (query, answer) in queries.chunks_exact(vectors.format.dim).zip(answers) {
             vectors.distances(geometry.metric.searching(), query, nodes, &mut scratch, &mut distances);
-            distances.iter().zip(nodes).for_each(|(&distance, &node)| answer.offer(distance, node));
+            answer.offer(nodes, &distances);
         }
     }
 }
@@ -132,7 +149,7 @@ impl<'a> RoundedQueries<'a> {
         [own, norm.sqrt(), simd::dot(values, values).sqrt() + SLACK * norm.sqrt()]
     }
 
-    fn scan_block(&self, nodes: &[u32]) {
+    fn block<'n>(&self, nodes: &'n [u32]) -> Block<'n> {
         let Geometry { metric, vectors, .. } = *self.geometry;
         let dim = self.centre.len();
         let mut rows = ByteRows::new(dim, nodes.len());
@@ -144,25 +161,72 @@ impl<'a> RoundedQueries<'a> {
             let vector = vectors.values(node, &mut scratch);
             terms.push(self.round(vector, metric.scale(vector), &mut values, |values| rows.push(values)));
         }
+        Block { nodes, rows, terms }
+    }
+
+    /// With a `first_k`, the queries have no bounds yet, and none wants more neighbours than that.
+    fn scan_panels(&self, block: &Block, panels: Range<usize>, first_k: Option<usize>) {
+        let Geometry { metric, vectors, .. } = *self.geometry;
+        let dim = self.centre.len();
         let slope = if metric == Metric::Ip { 1.0 } else { 2.0 };
-        let mut products = vec![[0.0; PANEL]; nodes.len()];
-        for (panel, first) in self.panels.iter().zip((0..).step_by(PANEL)) {
+        let mut products = vec![[0.0; PANEL]; block.nodes.len()];
+        let mut doubtful = Vec::new();
+        let (mut nodes, mut scratch, mut distances) = Default::default();
+        for panel in panels {
+            let first = panel * PANEL;
+            let terms = &self.terms[first..self.terms.len().min(first + PANEL)];
             let mut columns = [[f32::NEG_INFINITY; PANEL], [0.0; PANEL], [0.0; PANEL]];
-            for (at, (answer, [own, error, length])) in
-                self.answers[first..].iter().zip(&self.terms[first..]).take(PANEL).enumerate()
-            {
+            for (at, (answer, [own, error, length])) in self.answers[first..].iter().zip(terms).enumerate() {
                 // The last term keeps a pair that ties at a distance of exactly zero.
                 columns[0][at] = answer.bound() / slope - own + f32::MIN_POSITIVE;
                 columns[1][at] = *error;
                 columns[2][at] = *length;
             }
-            simd::multiply(&rows, panel, products.as_flattened_mut(), PANEL);
-            simd::for_each_above(&products, &terms, &columns, |row, column| {
-                let query = &self.queries[(first + column) * dim..][..dim];
-                let node = nodes[row];
-                self.answers[first + column]
-                    .offer(vectors.distance(metric.searching(), query, node, &mut scratch), node);
+            simd::multiply(&block.rows, &self.panels[panel], products.as_flattened_mut(), PANEL);
+            if let Some(k) = first_k {
+                let ceilings = simd::ceilings(&products, &block.terms, 1.0 + OWN_TERM_GROWTH, &columns, k);
+                for (at, [own, ..]) in terms.iter().enumerate() {
+                    columns[0][at] = ceilings[at] + own * OWN_TERM_GROWTH + f32::MIN_POSITIVE;
+                }
+            }
+            doubtful.clear();
+            simd::for_each_above(&products, &block.terms, &columns, |row, column| {
+                doubtful.push((column, block.nodes[row]))
             });
+            for_each_column(&doubtful, &mut nodes, |column, nodes| {
+                let query = &self.queries[(first + column) * dim..][..dim];
+                vectors.distances(metric.searching(), query, nodes, &mut scratch, &mut distances);
+                self.answers[first + column].offer(nodes, &distances);
+            });
+        }
+    }
+}
+
+/// Some vectors, rounded.
+struct Block<'a> {
+    nodes: &'a [u32],
+    rows: ByteRows,
+    /// For each, its own term, its length, and that of its rounding error.
+    terms: Vec<[f32; 3]>,
+}
+
+/// Sorts pairs of a column and a node by counting, and hands over each column's nodes.
+fn for_each_column(pairs: &[(usize, u32)], nodes: &mut Vec<u32>, mut take: impl FnMut(usize, &[u32])) {
+    let mut ends = [0; PANEL];
+    pairs.iter().for_each(|&(column, _)| ends[column] += 1);
+    let mut start = 0;
+    for end in &mut ends {
+        start += std::mem::replace(end, start);
+    }
+    nodes.resize(pairs.len(), 0);
+    for &(column, node) in pairs {
+        nodes[ends[column]] = node;
+        ends[column] += 1;
+    }
+    let mut start = 0;
+    for (column, end) in ends.into_iter().enumerate() {
+        if end > start {
+            take(column, &nodes[std::mem::replace(&mut start, end)..end]);
         }
     }
 }

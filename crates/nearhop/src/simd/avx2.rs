@@ -1,4 +1,4 @@
-//! The primitives for AVX2 with FMA: Haswell, Zen and later.
+//! The primitives for AVX2 with FMA: Haswell, Zen and later. Where `VNNI` is set they use AVX-VNNI, as Alder Lake has.
 
 use std::arch::x86_64::*;
 
@@ -18,9 +18,17 @@ pub fn detected() -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Avx2(());
+pub struct Avx2<const VNNI: bool = false>(());
 
-impl Avx2 {
+impl Avx2<true> {
+    #[inline]
+    #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+    pub fn with_vnni() -> Self {
+        Self(())
+    }
+}
+
+impl Avx2<false> {
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
     pub fn new() -> Self {
@@ -34,7 +42,7 @@ impl Avx2 {
     }
 }
 
-impl Simd for Avx2 {
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const BYTES: usize = 32;
     const TILE_ROWS: usize = 2;
 
@@ -47,13 +55,20 @@ impl Simd for Avx2 {
         fn repeat_four(four: [u8; 4]) -> __m256i { _mm256_set1_epi32(i32::from_le_bytes(four)) }
         fn no_sums() -> __m256i { _mm256_setzero_si256() }
         fn dot_bytes(sums: __m256i, small: __m256i, signed: __m256i) -> __m256i {
+            if VNNI {
+                return _mm256_dpbusd_avx_epi32(sums, small, signed);
+            }
             _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_maddubs_epi16(small, signed), _mm256_set1_epi16(1)))
         }
         fn dot_nibbles(sums: __m256i, packed: __m256i, low: __m256i, high: __m256i) -> __m256i {
             let nibble = _mm256_set1_epi8(15);
-            let low = _mm256_maddubs_epi16(_mm256_and_si256(packed, nibble), low);
-            let high = _mm256_maddubs_epi16(_mm256_and_si256(_mm256_srli_epi16::<4>(packed), nibble), high);
-            _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_add_epi16(low, high), _mm256_set1_epi16(1)))
+            let lower = _mm256_and_si256(packed, nibble);
+            let upper = _mm256_and_si256(_mm256_srli_epi16::<4>(packed), nibble);
+            if VNNI {
+                return _mm256_dpbusd_avx_epi32(_mm256_dpbusd_avx_epi32(sums, lower, low), upper, high);
+            }
+            let products = _mm256_add_epi16(_mm256_maddubs_epi16(lower, low), _mm256_maddubs_epi16(upper, high));
+            _mm256_add_epi32(sums, _mm256_madd_epi16(products, _mm256_set1_epi16(1)))
         }
         fn store_sums(sums: __m256i, into: &mut [i32]) { _mm256_storeu_si256(into[..8].as_mut_ptr().cast(), sums) }
         fn totals(sums: [__m256i; 8]) -> [i32; 8] {
@@ -114,29 +129,29 @@ impl Simd for Avx2 {
 
         fn shift_in(group: &mut Group, before: f64, entry: f64) -> f64 {
             let entry = _mm256_set1_pd(entry);
-            let mut previous = _mm256_set1_pd(before);
-            for four in group.0.as_chunks_mut::<4>().0 {
-                let here = _mm256_loadu_pd(four.as_ptr());
-                let rotated = _mm256_permute4x64_pd::<0b10_01_00_11>(here);
-                let shifted = _mm256_blend_pd::<1>(rotated, previous);
-                _mm256_storeu_pd(four.as_mut_ptr(), _mm256_max_pd(shifted, _mm256_min_pd(here, entry)));
-                previous = rotated;
+            let rotated = _mm256_permute4x64_pd::<0b10_01_00_11>(bytemuck::cast(group.0[7]));
+            let mut previous = _mm256_blend_pd::<1>(rotated, _mm256_set1_pd(before));
+            for row in &mut group.0 {
+                let here = bytemuck::cast(*row);
+                *row = bytemuck::cast(_mm256_max_pd(previous, _mm256_min_pd(here, entry)));
+                previous = here;
             }
-            _mm256_cvtsd_f64(previous)
+            _mm256_cvtsd_f64(rotated)
         }
         fn even_entries(group: &Group) -> u32 {
-            let mut odd = 0;
-            for (at, four) in group.0.as_chunks::<4>().0.iter().enumerate() {
-                let signs = _mm256_slli_epi64::<63>(_mm256_loadu_si256(four.as_ptr().cast()));
-                odd |= (_mm256_movemask_pd(_mm256_castsi256_pd(signs)) as u32) << (4 * at);
+            let mut odd = _mm256_setzero_si256();
+            for (at, &row) in (0..).zip(&group.0) {
+                let places = _mm256_setr_epi64x(at, 8 + at, 16 + at, 24 + at);
+                let bits = _mm256_and_si256(bytemuck::cast(row), _mm256_set1_epi64x(1));
+                odd = _mm256_or_si256(odd, _mm256_sllv_epi64(bits, places));
             }
-            !odd
+            !bytemuck::cast::<_, [u64; 4]>(odd).into_iter().fold(0, |all, column| all | column) as u32
         }
     }
 
     #[inline(always)]
     fn some_floats(self, from: &[f32]) -> __m256 {
         // SAFETY: `self` proves that the CPU has the instruction, and lanes past the slice are masked off.
-        unsafe { _mm256_maskload_ps(from.as_ptr(), self.first_lanes(from.len())) }
+        unsafe { _mm256_maskload_ps(from.as_ptr(), Avx2::new().first_lanes(from.len())) }
     }
 }

@@ -95,22 +95,26 @@ impl Simd for Avx512 {
 
         fn shift_in(group: &mut Group, before: f64, entry: f64) -> f64 {
             let entry = _mm512_set1_pd(entry);
-            let mut previous = _mm512_castpd_si512(_mm512_set1_pd(before));
-            for eight in group.0.as_chunks_mut::<8>().0 {
-                let here = _mm512_loadu_pd(eight.as_ptr());
-                let shifted = _mm512_castsi512_pd(_mm512_alignr_epi64::<7>(_mm512_castpd_si512(here), previous));
-                _mm512_storeu_pd(eight.as_mut_ptr(), _mm512_max_pd(shifted, _mm512_min_pd(here, entry)));
+            let pairs = group.0.as_flattened_mut().as_chunks_mut::<8>().0;
+            let last = _mm512_castpd_si512(_mm512_loadu_pd(pairs[3].as_ptr()));
+            let rotated = _mm512_castsi512_pd(_mm512_alignr_epi64::<7>(last, last));
+            // A register holds two rows, and only the second of `previous` is read.
+            let mut previous = _mm512_castpd_si512(_mm512_mask_blend_pd(1 << 4, rotated, _mm512_set1_pd(before)));
+            for pair in pairs {
+                let here = _mm512_loadu_pd(pair.as_ptr());
+                let shifted = _mm512_castsi512_pd(_mm512_alignr_epi64::<4>(_mm512_castpd_si512(here), previous));
+                _mm512_storeu_pd(pair.as_mut_ptr(), _mm512_max_pd(shifted, _mm512_min_pd(here, entry)));
                 previous = _mm512_castpd_si512(here);
             }
-            _mm512_cvtsd_f64(_mm512_castsi512_pd(_mm512_alignr_epi64::<7>(previous, previous)))
+            _mm512_cvtsd_f64(rotated)
         }
         fn even_entries(group: &Group) -> u32 {
-            let mut mask = 0;
-            for (at, eight) in group.0.as_chunks::<8>().0.iter().enumerate() {
-                let even = _mm512_testn_epi64_mask(_mm512_loadu_si512(eight.as_ptr().cast()), _mm512_set1_epi64(1));
-                mask |= u32::from(even) << (8 * at);
+            let mut by_row = 0;
+            for (at, pair) in group.0.as_flattened().as_chunks::<8>().0.iter().enumerate() {
+                let even = _mm512_testn_epi64_mask(_mm512_loadu_si512(pair.as_ptr().cast()), _mm512_set1_epi64(1));
+                by_row |= u32::from(even) << (8 * at);
             }
-            mask
+            (0..4).fold(0, |mask, column| mask | _pext_u32(by_row, 0x1111_1111 << column) << (8 * column))
         }
     }
 

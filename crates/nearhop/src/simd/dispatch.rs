@@ -13,6 +13,8 @@ pub enum Level {
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
+    AvxVnni,
+    #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "aarch64")]
     Neon,
@@ -28,6 +30,8 @@ impl Level {
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2, super::avx2::detected()),
             #[cfg(target_arch = "x86_64")]
+            (Level::AvxVnni, super::avx2::detected() && is_x86_feature_detected!("avxvnni")),
+            #[cfg(target_arch = "x86_64")]
             (Level::Avx512, super::avx512::detected()),
             #[cfg(target_arch = "aarch64")]
             (Level::Neon, true),
@@ -41,7 +45,7 @@ impl Level {
         match self {
             Level::Portable => "scalar",
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => "avx2",
+            Level::Avx2 | Level::AvxVnni => "avx2",
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => "avx512",
             #[cfg(target_arch = "aarch64")]
@@ -92,6 +96,11 @@ macro_rules! kernel {
                 body($crate::simd::avx2::Avx2::new(), $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx2,fma,f16c,avxvnni,bmi1,bmi2,lzcnt,popcnt")]
+            fn avx_vnni$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+                body($crate::simd::avx2::Avx2::with_vnni(), $($arg),*)
+            }
+            #[cfg(target_arch = "x86_64")]
             #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi1,bmi2,lzcnt,popcnt")]
             fn avx512$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx512::Avx512::new(), $($arg),*)
@@ -108,6 +117,9 @@ macro_rules! kernel {
                 #[cfg(target_arch = "x86_64")]
                 // SAFETY: this level is chosen only where its features were detected.
                 Level::Avx2 => unsafe { avx2($($arg),*) },
+                #[cfg(target_arch = "x86_64")]
+                // SAFETY: as above.
+                Level::AvxVnni => unsafe { avx_vnni($($arg),*) },
                 #[cfg(target_arch = "x86_64")]
                 // SAFETY: as above.
                 Level::Avx512 => unsafe { avx512($($arg),*) },

@@ -85,26 +85,48 @@ fn eight_sums<'a, S: Simd, V: Value>(
     rows: Range<usize>,
     row: &impl Fn(usize) -> &'a [V],
 ) -> [[f32; 8]; 2] {
+    if query.len() <= S::LANES {
+        return short_sums::<S, V, 1>(simd, terms, query, rows, row);
+    }
+    if query.len() <= 2 * S::LANES {
+        return short_sums::<S, V, 2>(simd, terms, query, rows, row);
+    }
     let mut lanes = [[simd.splat(0.0); 2]; 8];
     let mut done = 0;
-    if query.len() <= S::LANES {
+    while done < rows.len() {
+        let next = rows.start + done;
+        let lanes = &mut lanes[done..];
+        done += match (rows.len() - done).min(S::TILE_ROWS) {
+            4 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1), row(next + 2), row(next + 3)])),
+            2 | 3 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1)])),
+            _ => fill(lanes, sums(simd, terms, query, [row(next)])),
+        };
+    }
+    totals(simd, lanes)
+}
+
+/// The same for rows that take so many `REGISTERS`.
+#[inline(always)]
+fn short_sums<'a, S: Simd, V: Value, const REGISTERS: usize>(
+    simd: S,
+    terms: Terms,
+    query: &[f32],
+    rows: Range<usize>,
+    row: &impl Fn(usize) -> &'a [V],
+) -> [[f32; 8]; 2] {
+    let mut lanes = [[simd.splat(0.0); 2]; 8];
+    for (at, both) in lanes.iter_mut().enumerate() {
         // Repeating the last row costs less than a branch.
-        let x = simd.some_floats(query);
-        for (at, both) in lanes.iter_mut().enumerate() {
-            let y = row((rows.start + at).min(rows.end - 1));
-            add_terms(simd, terms, x, V::load(simd, y), both);
-        }
-    } else {
-        while done < rows.len() {
-            let next = rows.start + done;
-            let lanes = &mut lanes[done..];
-            done += match (rows.len() - done).min(S::TILE_ROWS) {
-                4 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1), row(next + 2), row(next + 3)])),
-                2 | 3 => fill(lanes, sums(simd, terms, query, [row(next), row(next + 1)])),
-                _ => fill(lanes, sums(simd, terms, query, [row(next)])),
-            };
+        let y = row((rows.start + at).min(rows.end - 1));
+        for start in (0..REGISTERS).map(|register| register * S::LANES) {
+            add_terms(simd, terms, simd.some_floats(&query[start..]), V::load(simd, &y[start..]), both);
         }
     }
+    totals(simd, lanes)
+}
+
+#[inline(always)]
+fn totals<S: Simd>(simd: S, lanes: [[S::Floats; 2]; 8]) -> [[f32; 8]; 2] {
     [simd.float_totals(lanes.map(|both| both[0])), simd.float_totals(lanes.map(|both| both[1]))]
 }
 

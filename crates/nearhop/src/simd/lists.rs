@@ -58,14 +58,19 @@ kernel! {
                     let waiting = carried..count;
                     for at in waiting {
                         entries.swap(at, carried);
-                        carried += usize::from(entries[carried] < pair[1].0[GROUP - 1]);
+                        carried += usize::from(entries[carried] < pair[1][GROUP - 1]);
                     }
                 } else {
                     carried = count;
                 }
-                match pair {
-                    [only] => pass_through(simd, std::array::from_mut(only), &mut entries[..carried]),
-                    _ => pass_through::<S, 2>(simd, &mut pair.as_chunks_mut().0[0], &mut entries[..carried]),
+                // Only the widest registers hold two groups.
+                match pair.first_chunk_mut::<2>().filter(|_| S::BYTES == 64) {
+                    Some(both) => pass_through(simd, both, &mut entries[..carried]),
+                    None => {
+                        for group in pair {
+                            pass_through(simd, std::array::from_mut(group), &mut entries[..carried]);
+                        }
+                    }
                 }
                 changed = changed.min(if carried > 0 { first } else { usize::MAX });
             }
@@ -111,29 +116,37 @@ kernel! {
     /// Sets the bit of each id in `rows`, and appends to `fresh` those that were clear. A row ends early at its padding.
     /// `words` is a power of two long, and ids wrap around it.
     ///
-    /// It is scalar and free of branches: gathers are no faster, and slow on CPUs that guard them against leaks.
-    pub fn mark(words: &mut [u64], rows: &[(&[u32], u32)], fresh: &mut Vec<u32>) = |_| {
+    /// Bits are tested one by one, since gathers are no faster, and slow on CPUs that guard them against leaks.
+    pub fn mark(words: &mut [u32], rows: &[(&[u32], u32)], fresh: &mut Vec<u32>) = |simd| {
         let wrap = words.len().checked_sub(1).expect("there is a word");
+        let mut visit = |id: u32| {
+            // SAFETY: `wrap` is the last word.
+            let word = unsafe { words.get_unchecked_mut((id as usize / 32) & wrap) };
+            let marked = *word | 1 << (id % 32);
+            std::mem::replace(word, marked) < marked
+        };
         for &(row, padding) in rows {
             fresh.reserve(row.len());
-            let out = fresh.as_mut_ptr();
-            let mut len = fresh.len();
-            let mut visit = |&id: &u32| {
-                // SAFETY: `wrap` is the last word, and there is room for the whole row.
-                let word = unsafe {
-                    out.add(len).write(id);
-                    words.get_unchecked_mut((id as usize / 64) & wrap)
-                };
-                let marked = *word | 1 << (id % 64);
-                len += usize::from(std::mem::replace(word, marked) < marked);
-            };
             let (eights, rest) = row.as_chunks::<8>();
-            for eight in eights.iter().take_while(|eight| eight[0] != padding) {
-                eight.iter().for_each(&mut visit);
+            for part in eights.chunks(4) {
+                // Neighbours often share a word, so the CPU learns to hold each read until it knows where all earlier
+                // writes go. So the whole part is tested before any write whose address depends on a test.
+                let mut new = 0;
+                for (at, eight) in part.iter().take_while(|eight| eight[0] != padding).enumerate() {
+                    new |= eight.iter().rev().fold(0, |new, &id| 2 * new + u32::from(visit(id))) << (8 * at);
+                }
+                let out = fresh.as_mut_ptr();
+                let mut len = fresh.len();
+                for &eight in part {
+                    // SAFETY: there is room for the whole row.
+                    unsafe { out.add(len).cast::<[u32; 8]>().write(simd.compress(new as u8, eight)) };
+                    len += (new as u8).count_ones() as usize;
+                    new >>= 8;
+                }
+                // SAFETY: every item below `len` has been written.
+                unsafe { fresh.set_len(len) };
             }
-            rest.iter().for_each(visit);
-            // SAFETY: every item below `len` has been written.
-            unsafe { fresh.set_len(len) };
+            fresh.extend(rest.iter().filter(|&&id| visit(id)));
         }
     }
 }

@@ -26,5 +26,5 @@ pub use distances::{BYTE_PADDING, Value, distances, dot, squared_distance};
 pub use floats::{accumulate, difference, magnitude, narrow_to_bytes, round_to_bytes, widen_bytes, widen_halves};
 pub use lists::{count_less, drop_less, first_even, insert_below, mark, ones};
 pub use nibbles::{pack_nibbles, score_codes, unpack_nibbles};
-pub use panels::{ByteRows, PANEL, Panel, for_each_above, multiply};
+pub use panels::{ByteRows, PANEL, Panel, ceilings, for_each_above, multiply};
 pub use primitives::{GROUP, Group, tail};

@@ -62,16 +62,18 @@ kernel! {
         while row < rows.roundings.len() {
             let out = &mut out[row * stride..];
             row += match (rows.roundings.len() - row).min(S::TILE_ROWS) {
-                4 => tile::<S, 4>(simd, rows, row, panel, out, stride),
-                2 | 3 => tile::<S, 2>(simd, rows, row, panel, out, stride),
-                _ => tile::<S, 1>(simd, rows, row, panel, out, stride),
+                4 => tile::<S, 4, 4>(simd, rows, row, panel, out, stride),
+                2 | 3 => tile::<S, 2, 4>(simd, rows, row, panel, out, stride),
+                // A lone row waits for the panel, which comes soonest when it is read straight through.
+                _ if S::LANES <= 8 => tile::<S, 1, 8>(simd, rows, row, panel, out, stride),
+                _ => tile::<S, 1, 4>(simd, rows, row, panel, out, stride),
             };
         }
     }
 }
 
 #[inline(always)]
-fn tile<S: Simd, const ROWS: usize>(
+fn tile<S: Simd, const ROWS: usize, const SUMS: usize>(
     simd: S,
     rows: &ByteRows,
     first: usize,
@@ -83,19 +85,19 @@ fn tile<S: Simd, const ROWS: usize>(
     let fours: [&[[u8; 4]]; ROWS] =
         std::array::from_fn(|row| &rows.bytes[(first + row) * rows.width..].as_chunks().0[..slabs.len()]);
     let mut dots = [[0; PANEL]; ROWS];
-    for part in 0..PANEL / (4 * S::LANES) {
-        let mut sums = [[simd.no_sums(); 4]; ROWS];
+    for part in 0..PANEL / (SUMS * S::LANES) {
+        let mut sums = [[simd.no_sums(); SUMS]; ROWS];
         for (depth, slab) in slabs.iter().enumerate() {
             for (sums, fours) in sums.iter_mut().zip(fours) {
                 let four = simd.repeat_four(fours[depth]);
                 for (at, sum) in sums.iter_mut().enumerate() {
-                    *sum = simd.dot_bytes(*sum, simd.bytes(&slab[(4 * part + at) * S::BYTES..]), four);
+                    *sum = simd.dot_bytes(*sum, simd.bytes(&slab[(SUMS * part + at) * S::BYTES..]), four);
                 }
             }
         }
         for (dots, sums) in dots.iter_mut().zip(sums) {
             for (at, sum) in sums.into_iter().enumerate() {
-                simd.store_sums(sum, &mut dots[(4 * part + at) * S::LANES..]);
+                simd.store_sums(sum, &mut dots[(SUMS * part + at) * S::LANES..]);
             }
         }
     }
@@ -131,5 +133,39 @@ kernel! {
                 hit(row, column);
             }
         }
+    }
+}
+
+kernel! {
+    /// For each column, a value that at least `k` of its rows are not above, of
+    /// `rows[r][0] * stretch - products[r][c] + Σ rows[r][i] * columns[i][c]`, summed over `i` in 1 and 2.
+    pub fn ceilings(
+        products: &[[f32; PANEL]],
+        rows: &[[f32; 3]],
+        stretch: f32,
+        columns: &[[f32; PANEL]; 3],
+        k: usize,
+    ) -> [f32; PANEL] = |_| {
+        // Only the least of each part is ranked. With several parts for each of `k`, little is lost.
+        let part = (rows.len() / (4 * k)).max(1);
+        let lesser = |a: f32, b: f32| if a < b { a } else { b };
+        let mut ranked = vec![[f32::INFINITY; PANEL]; k];
+        for (products, rows) in products.chunks(part).zip(rows.chunks(part)) {
+            let mut least = [f32::INFINITY; PANEL];
+            for (products, [own, first, second]) in products.iter().zip(rows) {
+                for at in 0..PANEL {
+                    let value = own * stretch - products[at] + first * columns[1][at] + second * columns[2][at];
+                    least[at] = lesser(value, least[at]);
+                }
+            }
+            for rank in &mut ranked {
+                for at in 0..PANEL {
+                    let greater = if least[at] > rank[at] { least[at] } else { rank[at] };
+                    rank[at] = lesser(least[at], rank[at]);
+                    least[at] = greater;
+                }
+            }
+        }
+        ranked[k - 1]
     }
 }

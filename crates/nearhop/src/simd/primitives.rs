@@ -1,5 +1,7 @@
 //! The few operations that each instruction set supplies.
 
+use std::ops::{Index, IndexMut};
+
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
@@ -8,9 +10,31 @@ use crate::memory::Line;
 /// A sorted list moves in groups of this many entries, two of which fill eight of the widest registers.
 pub const GROUP: usize = 32;
 
+/// Its entries run down four columns of eight, so that moving them all up a place is mostly a move from one register to
+/// the next. Indexing goes by place in the list.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-pub struct Group(pub [f64; GROUP]);
+pub struct Group(pub(super) [[f64; 4]; 8]);
+
+impl Group {
+    pub const EMPTY: Self = Self([[f64::INFINITY; 4]; 8]);
+}
+
+impl Index<usize> for Group {
+    type Output = f64;
+
+    #[inline(always)]
+    fn index(&self, place: usize) -> &f64 {
+        &self.0[place % 8][place / 8]
+    }
+}
+
+impl IndexMut<usize> for Group {
+    #[inline(always)]
+    fn index_mut(&mut self, place: usize) -> &mut f64 {
+        &mut self.0[place % 8][place / 8]
+    }
+}
 
 /// The last 12 bytes of a code, as floats.
 pub type Tail = [f32; 3];
@@ -116,22 +140,29 @@ pub trait Simd: Copy {
     /// Returns what was its last value.
     #[inline(always)]
     fn shift_in(self, group: &mut Group, before: f64, entry: f64) -> f64 {
-        let old = group.0;
-        let place = |before: f64, here: f64| {
-            let lower = if here < entry { here } else { entry };
-            if before > lower { before } else { lower }
-        };
-        group.0[0] = place(before, old[0]);
-        for at in 1..GROUP {
-            group.0[at] = place(old[at - 1], old[at]);
+        let [a, b, c, last] = group.0[7];
+        let mut previous = [before, a, b, c];
+        for row in &mut group.0 {
+            let here = *row;
+            for column in 0..4 {
+                let lower = if here[column] < entry { here[column] } else { entry };
+                row[column] = if previous[column] > lower { previous[column] } else { lower };
+            }
+            previous = here;
         }
-        old[GROUP - 1]
+        last
     }
 
     /// A bit for each entry whose lowest bit is clear.
     #[inline(always)]
     fn even_entries(self, group: &Group) -> u32 {
-        group.0.iter().rev().fold(0, |mask, entry| mask << 1 | !entry.to_bits() as u32 & 1)
+        let mut odd = [0; 4];
+        for row in group.0.iter().rev() {
+            for column in 0..4 {
+                odd[column] = odd[column] << 1 | row[column].to_bits() & 1;
+            }
+        }
+        !u32::from_le_bytes(odd.map(|column| column as u8))
     }
 }
 

@@ -195,9 +195,24 @@ fn pairs_above_a_bound() {
 }
 
 #[test]
+fn ceilings_have_k_rows_at_or_below_them_and_few_more() {
+    on_every_level([1, 2, 10, 50], |k, random| {
+        let mut panel = || -> [f32; PANEL] { std::array::from_fn(|_| random.random_range(-999..999) as f32) };
+        let columns = [panel(), panel(), panel()];
+        let products = (0..203).map(|_| panel()).collect::<Vec<_>>();
+        let rows: Vec<_> = (0..203).map(|_| panel()).map(|values| [values[0], values[1], values[2]]).collect();
+        for (c, ceiling) in ceilings(&products, &rows, 2.0, &columns, k).into_iter().enumerate() {
+            let value =
+                |r: usize| 2.0 * rows[r][0] - products[r][c] + rows[r][1] * columns[1][c] + rows[r][2] * columns[2][c];
+            assert!((k..=2 * k + 2).contains(&(0..203).filter(|&r| value(r) <= ceiling).count()));
+        }
+    });
+}
+
+#[test]
 fn sorted_lists() {
     on_every_level([1, 2, 31, 32, 33, 64, 200], |limit, random| {
-        let mut groups = vec![Group([f64::INFINITY; GROUP]); limit.div_ceil(GROUP)];
+        let mut groups = vec![Group::EMPTY; limit.div_ceil(GROUP)];
         let mut len = 0;
         let mut expected = Vec::new();
         for count in [0, 1, 5, 17, 64, 130, 300] {
@@ -207,7 +222,7 @@ fn sorted_lists() {
             expected.extend((0..count).filter(|&at| distances[at] < 0.5).map(|at| entries[at]));
             expected.sort_by(f64::total_cmp);
             expected.truncate(limit);
-            assert_eq!(bytemuck::cast_slice::<_, f64>(&groups)[..len], expected);
+            assert_eq!((0..len).map(|at| groups[at / GROUP][at % GROUP]).collect::<Vec<_>>(), expected);
 
             let (group, mask) = first_even(&groups, len, 0);
             let even = (0..len.min(GROUP * (group + 2))).filter(|&at| expected[at].to_bits() & 1 == 0);
@@ -219,13 +234,19 @@ fn sorted_lists() {
 #[test]
 fn marking() {
     on_every_level(0..140, |count, random| {
-        let mut words: Vec<u64> = (0..8).map(|_| random.random()).collect();
-        let mut set: Vec<bool> = (0..512).map(|bit| words[bit / 64] >> (bit % 64) & 1 == 1).collect();
+        let mut words: Vec<u32> = (0..16).map(|_| random.random()).collect();
+        let mut set: Vec<bool> = (0..512).map(|bit| words[bit / 32] >> (bit % 32) & 1 == 1).collect();
         let (ids, mut fresh): (Vec<u32>, _) = ((0..count).map(|_| random.random_range(0..2000)).collect(), Vec::new());
         mark(&mut words, &[(&ids[..count / 3], u32::MAX), (&[5; 16], 5), (&ids[count / 3..], u32::MAX)], &mut fresh);
-        let expected = ids.iter().copied().filter(|&id| !std::mem::replace(&mut set[id as usize % 512], true));
-        assert_eq!(fresh, expected.collect::<Vec<_>>());
-        assert!((0..512).all(|bit| set[bit] == (words[bit / 64] >> (bit % 64) & 1 == 1)));
+        // Of ids that share a bit, any one may count as new.
+        let mut expected: Vec<u32> = ids.iter().map(|id| id % 512).collect();
+        expected.retain(|&bit| !std::mem::replace(&mut set[bit as usize], true));
+        expected.sort_unstable();
+        assert!(fresh.iter().all(|id| ids.contains(id)));
+        fresh.iter_mut().for_each(|id| *id %= 512);
+        fresh.sort_unstable();
+        assert_eq!(fresh, expected);
+        assert!((0..512).all(|bit| set[bit] == (words[bit / 32] >> (bit % 32) & 1 == 1)));
     });
 }
 

@@ -5,7 +5,7 @@ use std::mem::swap;
 use super::change::{Change, Staged};
 use super::tables::{Contents, State};
 use crate::attributes::Record;
-use crate::base::{Key, Result};
+use crate::base::{Key, Result, Workers};
 use crate::graph::Insertion;
 use crate::store::KeyEdit;
 
@@ -14,6 +14,11 @@ impl State {
     ///
     /// Tables that are replaced are left in `change`, for the caller to drop once searches can go on.
     pub fn apply(&mut self, change: &mut Change) -> Result<()> {
+        self.apply_with(change, &Workers::alone())
+    }
+
+    /// The same, with threads to share the writing of many links.
+    pub fn apply_with(&mut self, change: &mut Change, workers: &Workers) -> Result<()> {
         let contents = &mut self.contents;
         match change {
             Change::Reserve { slots, vectors, key_table, copies } => {
@@ -48,7 +53,7 @@ impl State {
             Change::ExtendFit(size) => contents.history.fit.size = *size,
             Change::Stage(staged) => self.stage(staged)?,
             Change::Insert { staged, keys, records, insertion } => {
-                self.insert(staged, std::mem::take(keys), records, insertion)?;
+                self.insert(staged, std::mem::take(keys), records, insertion, workers)?;
             }
             Change::Remove(keys) => {
                 let nodes: Vec<u32> = keys.iter().filter_map(|key| self.remove_key(key)).collect();
@@ -69,7 +74,7 @@ impl State {
             }
             Change::ReplaceRecords(records) => contents.attributes.swap_records(records),
             Change::Repair { slots, relinks } => {
-                relinks.iter().for_each(|relinks| contents.graph.relink(relinks));
+                contents.graph.relink(relinks, workers);
                 self.sweep.advance(slots.clone(), &mut contents.graph);
             }
             Change::Calibrate { calibration, tuning } => {
@@ -102,18 +107,26 @@ impl State {
         Ok(())
     }
 
-    fn insert(&mut self, staged: &Staged, keys: Vec<Key>, records: &[Record], insertion: &Insertion) -> Result<()> {
+    fn insert(
+        &mut self,
+        staged: &Staged,
+        keys: Vec<Key>,
+        records: &[Record],
+        insertion: &Insertion,
+        workers: &Workers,
+    ) -> Result<()> {
         let contents = &mut self.contents;
         contents.keys.reserve(staged.slots(), keys.len().saturating_sub(staged.new_rows.len()))?;
         let rows = [contents.graph.slots().max(staged.slots()), contents.keys.copy_rows() + keys.len()];
         contents.attributes.reserve(rows, records.iter())?;
         self.sweep.reserve(keys.len())?;
-        contents.graph.insert(insertion)?;
+        contents.graph.insert(insertion, workers)?;
         // Nothing below can fail.
 
         self.sweep.occupy(staged.new_rows.len());
         if let Some(copies) = &mut self.copies {
-            staged.new_rows.iter().for_each(|&row| copies.insert(staged.hash(row), staged.nodes[row]));
+            let hashes: Vec<u32> = staged.parts.iter().flat_map(|part| &part.hashes).copied().collect();
+            staged.new_rows.iter().for_each(|&row| copies.insert(hashes[row], staged.nodes[row]));
         }
         let history = &mut contents.history;
         for part in &staged.parts {
@@ -131,6 +144,10 @@ impl State {
             self.keyless.insert(node);
         }
         let mut replaced = Vec::new();
+        if keys.len() > 1 {
+            // Looked up together, they wait for memory once and not each in turn.
+            self.keys.locate(keys.iter(), drop);
+        }
         for (row, (key, &node)) in keys.into_iter().zip(&staged.nodes).enumerate() {
             replaced.extend(self.remove_key(&key));
             self.give_key(key, node, records.get(row).unwrap_or(&Record::default()))?;

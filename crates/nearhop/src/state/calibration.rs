@@ -97,6 +97,12 @@ impl Calibration {
         Some((ef * (nodes as f64 / self.nodes as f64).max(1.0).powf(GROWTH) - 1e-6).ceil() as usize)
     }
 
+    /// The first measurement at `k` that met `recall`, or else the last.
+    pub fn point_for(&self, k: usize, recall: f64) -> Option<Point> {
+        let points = &self.curves.iter().find(|curve| curve.k == k)?.points;
+        points.iter().find(|point| point.recall >= recall).or(points.last()).copied()
+    }
+
     /// The cost of a walk with this beam, from the nearest that was measured.
     pub fn cost(&self, ef: usize) -> Option<f64> {
         let points = &self.curves.get(1).or(self.curves.first())?.points;

@@ -48,7 +48,7 @@ pub enum Change<'a> {
         keys: Vec<Key>,
         /// One for each key, or none at all.
         records: Vec<Record>,
-        insertion: Insertion,
+        insertion: &'a Insertion,
     },
     Remove(&'a [Key]),
     /// Takes some keys away and gives others to nodes of the graph. A node that loses its last is left keyless.

@@ -1,9 +1,9 @@
 //! The distances that the graph is built and searched on: codes where they are fine enough, vectors where not.
 
 use crate::base::{Form, Metric};
-use crate::codes::{Codes, Noise, Query};
+use crate::codes::{Codec, Codes, Noise, Query};
 use crate::hnsw::{Beam, Space};
-use crate::memory::Fetcher;
+use crate::memory::{Fetcher, Line};
 use crate::simd;
 use crate::store::Vectors;
 
@@ -32,6 +32,10 @@ pub struct Probe {
 }
 
 impl Probe {
+    fn vector(&self) -> &[f32] {
+        &self.vector
+    }
+
     /// The logarithm of its squared distance from the data's mean, and the share of that which the codes leave out.
     pub fn placement(&self) -> [f32; 2] {
         let (norm, residual) = self.query.norms().unwrap_or_else(|| (simd::dot(&self.vector, &self.vector), 0.0));
@@ -55,13 +59,33 @@ impl Geometry<'_> {
 
     /// A probe for each of `vectors`.
     pub fn probes_for(&self, vectors: impl Iterator<Item = Vec<f32>>, form: Form) -> Vec<Probe> {
+        self.probes_with(vectors, form, |codec, probes| codec.queries(probes.iter().map(Probe::vector), form))
+    }
+
+    /// For `vectors` that are about to be inserted. Also writes their `codes`, and returns how many fit those badly.
+    pub fn encode(&self, vectors: impl Iterator<Item = Vec<f32>>, codes: &mut [Line]) -> (Vec<Probe>, usize) {
+        let mut misfits = 0;
+        let probes = self.probes_with(vectors, self.metric.linking(), |codec, probes| {
+            let queries = codec.encode(probes.iter().map(Probe::vector), codes);
+            misfits = codec.misfits(&queries);
+            queries
+        });
+        (probes, misfits)
+    }
+
+    fn probes_with(
+        &self,
+        vectors: impl Iterator<Item = Vec<f32>>,
+        form: Form,
+        queries: impl FnOnce(&Codec, &[Probe]) -> Vec<Query>,
+    ) -> Vec<Probe> {
         let probe = |mut vector: Vec<f32>| {
             self.metric.prepare(&mut vector, self.vectors.format.dim);
             Probe { form, vector, exact: self.codes.is_none(), ..Probe::default() }
         };
         let mut probes: Vec<_> = vectors.map(probe).collect();
         if let Some(codes) = self.codes {
-            let queries = codes.codec.queries(probes.iter().map(|probe| &probe.vector[..]), form);
+            let queries = queries(&codes.codec, &probes);
             probes.iter_mut().zip(queries).for_each(|(probe, query)| probe.query = query);
         }
         probes
@@ -75,6 +99,20 @@ impl Geometry<'_> {
     /// The noise of the probe's estimates around a node at an exact `distance`, unless they are exact.
     pub fn noise(&self, probe: &Probe, node: u32, distance: f32) -> Option<Noise> {
         self.coded(probe).map(|codes| codes.noise(&probe.query, probe.form, node, distance))
+    }
+
+    /// Whether one minus the cosine between two nodes, seen from the mean, is below `limit`. False without codes.
+    pub fn is_angle_below(&self, limit: f32, nodes: [u32; 2]) -> bool {
+        let Some(codes) = self.codes else { return false };
+        let mut probe = Probe::default();
+        let mut distance = Vec::new();
+        // Near nodes round alike, so their codes make them seem nearer still.
+        [false, true].into_iter().all(|exact| {
+            self.point_at(&mut probe, nodes[0], exact);
+            probe.form = if self.metric == Metric::Cosine { Form::Angular } else { Form::Squared };
+            self.score(&mut probe, &nodes[1..], &[], &mut distance);
+            codes.cosine_distance(nodes, distance[0]) < limit
+        })
     }
 
     fn coded(&self, probe: &Probe) -> Option<&Codes> {
@@ -112,10 +150,6 @@ impl Space for Geometry<'_> {
         }
         self.fetcher(probe).fetch_all(upcoming);
         self.distances(probe, nodes, distances);
-    }
-
-    fn probes(&self, nodes: &[u32]) -> Vec<Probe> {
-        self.probes_for(nodes.iter().map(|&node| self.vectors.gather([node])), self.metric.linking())
     }
 
     fn point_at(&self, probe: &mut Probe, node: u32, exact: bool) {

@@ -123,7 +123,7 @@ impl State {
     }
 
     pub fn heuristics(&self) -> Heuristics {
-        Heuristics::new(self.settings.design)
+        Heuristics::new(self.settings.design, self.settings.dim)
     }
 
     pub fn linker(&self) -> Linker<'_, Geometry<'_>> {

@@ -153,7 +153,10 @@ impl Vectors {
             (Storage::F32, None) if self.row_bytes() <= size_of::<Line>() => {
                 let values = bytemuck::cast_slice::<_, f32>(self.recent.all());
                 let dim = query.len();
-                simd::distances(form, query, |at| &values[nodes[at] as usize * dim..][..dim], out);
+                // Whole groups of eight are the quickest.
+                out.resize(nodes.len().next_multiple_of(8), 0.0);
+                simd::distances(form, query, |at| &values[nodes[at.min(nodes.len() - 1)] as usize * dim..][..dim], out);
+                out.truncate(nodes.len());
             }
             (Storage::F32, _) => self.plain_distances::<f32>(form, query, nodes, out),
             _ => {

@@ -24,7 +24,7 @@ impl<'a> Incoming<'a> {
     }
 }
 
-pub const PART_ROWS: usize = 64;
+pub const PART_ROWS: usize = 32;
 
 /// What encoding `rows` rows takes for a moment: a few copies of a part on each thread.
 pub fn encoding_bytes(rows: usize, dim: usize, workers: &Workers) -> usize {

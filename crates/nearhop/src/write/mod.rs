@@ -8,12 +8,14 @@ mod remove;
 mod request;
 mod room;
 mod round;
+mod wave;
 
 pub use attributes::{addresses, collect_garbage, declare, records, updated};
 pub use incoming::Incoming;
 pub use order::order_by_region;
-pub use refit::refit;
+pub use refit::{refit, widen_codes};
 pub use remove::{compact, is_sparse, remove, repair};
-pub use request::{check_attributes, check_keys, latest_rows};
+pub use request::{check_attributes, check_keys, check_rows, latest_rows};
 pub use room::{convert_vectors, format_for, hash_stored, make_room};
-pub use round::{ROUND_ROWS, link, round_size, stage};
+pub use round::{link, stage};
+pub use wave::{Wave, wave_size};

@@ -1,7 +1,7 @@
 //! The order in which the rows of an `add` are linked.
 
 use super::incoming::{Incoming, PART_ROWS, encoding_bytes};
-use super::round::ROUND_ROWS;
+use super::wave::WAVE_ROWS;
 use crate::base::{Result, Workers, require_memory};
 use crate::codes::Codes;
 use crate::memory::Rows;
@@ -15,17 +15,17 @@ const ORDERING_BYTES: usize = 32;
 pub fn order_by_region(state: &State, incoming: Incoming, workers: &Workers) -> Result<Option<Vec<usize>>> {
     let count = incoming.rows.len();
     let Some(Codes { codec, .. }) =
-        state.codes.as_ref().filter(|_| count > *ROUND_ROWS.end() && !state.settings.design.keep_order)
+        state.codes.as_ref().filter(|_| count > *WAVE_ROWS.start() && !state.settings.design.keep_order)
     else {
         return Ok(None);
     };
-    let lines = codec.shape.lines;
-    let mut codes = Rows::zeroed(lines, count)?;
+    let codec = codec.first_line();
+    let mut codes = Rows::zeroed(1, count)?;
     require_memory(count * ORDERING_BYTES + encoding_bytes(count, incoming.dim, workers))?;
-    workers.try_map(incoming.parts().zip(codes.all_mut().chunks_mut(PART_ROWS * lines)), |(part, codes)| {
+    workers.try_map(incoming.parts().zip(codes.all_mut().chunks_mut(PART_ROWS)), |(part, codes)| {
         let mut values = part.iter().collect::<Vec<_>>().concat();
         codec.metric.prepare(&mut values, part.dim);
-        codec.encode(&values, codes);
+        codec.encode(values.chunks_exact(part.dim), codes);
     })?;
     let order = codec.order_by_region(codes.all(), workers)?;
     Ok(Some(order.iter().map(|&at| incoming.rows[at as usize]).collect()))

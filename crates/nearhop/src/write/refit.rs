@@ -6,8 +6,8 @@ use rand_pcg::Pcg64;
 
 use super::incoming::{Incoming, PART_ROWS, encoding_bytes};
 use crate::base::{Form, Result, Settings, Workers, require_memory};
-use crate::codes::{Codec, Codes, Survey, survey};
-use crate::memory::{Line, Rows};
+use crate::codes::{Codec, Codes, Survey, code_dims, survey};
+use crate::memory::Rows;
 use crate::state::{Change, DEFAULT_M, Fit, Purpose, State};
 
 /// A smaller index walks on its vectors, which are all in cache.
@@ -54,7 +54,7 @@ pub fn refit(
     if is_streaming && !has_drifted && state.codes.as_ref().is_some_and(|codes| still_serves(&codes.codec, &checked)) {
         return Ok(Some(Change::ExtendFit(size)));
     }
-    let Survey { intrinsic_dim, codec } = survey(sample, dim, metric, &mut random, workers)?;
+    let Survey { intrinsic_dim, codec } = survey(sample, dim, metric, 1, &mut random, workers)?;
 
     let codec = codec.filter(|_| !design.exact_distances);
     let misfit_share = codec.as_ref().map_or(Ok(0.0), |codec| misfit_share(codec, &checked))?;
@@ -62,6 +62,18 @@ pub fn refit(
     let is_hard = m.is_none() && state.graph.m() == DEFAULT_M && intrinsic_dim >= HARD_DIMENSION;
     let graph = is_hard.then(|| state.graph.widened(2 * DEFAULT_M).map(Box::new)).transpose()?;
     Ok(Some(Change::Refit { codes, graph, fit: Fit { size, added, misfit_share, misfits: 0 } }))
+}
+
+/// Codes of more lines than the present ones, if there can be such.
+pub fn widen_codes(state: &State, workers: &Workers) -> Result<Option<Change<'static>>> {
+    let Settings { dim, metric, .. } = state.settings;
+    let lines = state.codes.as_ref().map(|codes| codes.rows.width());
+    let Some(lines) = lines.filter(|&lines| code_dims(lines, metric) < dim) else { return Ok(None) };
+    let mut random = state.random(Purpose::Fit);
+    let sample = sample(state, Incoming::default(), &mut random)?;
+    let Some(codec) = survey(sample, dim, metric, lines + 1, &mut random, workers)?.codec else { return Ok(None) };
+    let codes = Some(encode_stored(state, codec, workers)?);
+    Ok(Some(Change::Refit { codes, graph: None, fit: Fit { misfits: 0, ..state.history.fit } }))
 }
 
 fn has_drifted(fit: Fit, size: u64, added: u64) -> bool {
@@ -102,8 +114,8 @@ fn sample(state: &State, incoming: Incoming, random: &mut Pcg64) -> Result<Vec<f
 
 fn misfit_share(codec: &Codec, vectors: &[f32]) -> Result<f32> {
     require_memory(2 * size_of_val(vectors))?;
-    let rows = vectors.len() / codec.mean.len();
-    Ok(codec.encode(vectors, &mut vec![Line::ZERO; rows * codec.shape.lines]) as f32 / rows as f32)
+    let queries = codec.queries(vectors.chunks_exact(codec.mean.len()), Form::Squared);
+    Ok(codec.misfits(&queries) as f32 / queries.len() as f32)
 }
 
 fn encode_stored(state: &State, codec: Codec, workers: &Workers) -> Result<Codes> {
@@ -114,7 +126,7 @@ fn encode_stored(state: &State, codec: Codec, workers: &Workers) -> Result<Codes
     workers.try_map(rows.all_mut().chunks_mut(PART_ROWS * lines).enumerate(), |(part, codes)| {
         let mut vectors = state.vectors.gather(((part * PART_ROWS) as u32..).take(codes.len() / lines));
         metric.prepare(&mut vectors, dim);
-        codec.encode(&vectors, codes);
+        codec.encode(vectors.chunks_exact(dim), codes);
     })?;
     state.vectors.intact().map(|()| Codes { codec, rows })
 }
@@ -136,7 +148,7 @@ mod tests {
             (0..count * DIM).map(|at| size(at) * random.random_range(-1.0..1.0)).collect()
         };
         let (sample, alike, shifted) = (rows(4096, 0), rows(CHECKED_ROWS, 0), rows(CHECKED_ROWS, 5));
-        let fitted = survey(sample, DIM, Metric::L2, &mut Pcg64::seed_from_u64(2), &Workers::alone()).unwrap();
+        let fitted = survey(sample, DIM, Metric::L2, 1, &mut Pcg64::seed_from_u64(2), &Workers::alone()).unwrap();
         let codec = fitted.codec.unwrap();
         assert!(still_serves(&codec, &alike) && !still_serves(&codec, &shifted));
         assert!(!still_serves(&codec, &alike.iter().map(|value| 1.1 * value).collect::<Vec<_>>()));

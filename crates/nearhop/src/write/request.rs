@@ -3,8 +3,11 @@
 use hashbrown::HashSet;
 
 use crate::attributes::AttributeTable;
-use crate::base::{Key, Result, require, require_memory, table_bytes};
+use crate::base::{Key, Metric, Result, Workers, require, require_memory, table_bytes};
 use crate::store::KeyRules;
+
+/// The values that a thread checks at a time.
+pub(super) const TASK_VALUES: usize = 1 << 20;
 
 /// Fails unless there is a key of the right kind for each of `rows` rows.
 pub fn check_keys(keys: &[Key], rows: usize, rules: KeyRules) -> Result<()> {
@@ -27,4 +30,11 @@ pub fn latest_rows(keys: &[Key]) -> Result<Vec<usize>> {
     rows.retain(|&row| seen.insert(&keys[row]));
     rows.reverse();
     Ok(rows)
+}
+
+/// [`Metric::check_rows`] on all threads.
+pub fn check_rows(vectors: &[f32], dim: usize, metric: Metric, workers: &Workers) -> Result<usize> {
+    let rows = workers.map(vectors.chunks(TASK_VALUES.next_multiple_of(dim)), |part| metric.check_rows(part, dim).ok());
+    // The error must count rows from the start of the call.
+    rows.into_iter().sum::<Option<usize>>().map_or_else(|| metric.check_rows(vectors, dim), Ok)
 }

@@ -1,5 +1,6 @@
 //! Making the tables ready to be changed.
 
+use super::request::TASK_VALUES;
 use crate::base::{Result, Workers, require_memory};
 use crate::graph::Graph;
 use crate::memory::{Line, Rows};
@@ -10,9 +11,11 @@ use crate::store::{Copies, Format, Keys, Vectors};
 const TASK_ROWS: usize = 4096;
 
 /// The format that holds the stored vectors and `incoming` too, if theirs does not or a narrower one does.
-pub fn format_for(state: &State, incoming: &[f32]) -> Option<Format> {
+pub fn format_for(state: &State, incoming: &[f32], workers: &Workers) -> Option<Format> {
     let old = state.vectors.format;
-    let narrow = (old.narrow || state.graph.slots() == 0) && old.could_narrow(incoming);
+    let all_narrow =
+        || workers.map(incoming.chunks(TASK_VALUES), |part| old.could_narrow(part)).into_iter().all(|is| is);
+    let narrow = (old.narrow || state.graph.slots() == 0) && all_narrow();
     (narrow != old.narrow).then_some(Format { narrow, ..old })
 }
 

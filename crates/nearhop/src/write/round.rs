@@ -1,76 +1,68 @@
 //! One round of an `add`: first its rows are staged in vacant slots, and then they are linked and given their keys.
 
-use std::ops::RangeInclusive;
-
 use super::incoming::{Incoming, encoding_bytes};
-use crate::attributes::Record;
-use crate::base::{Error, Key, Result, Storage, Workers, require_memory};
+use crate::base::{Error, Result, Storage, Workers, require_memory};
+use crate::graph::Insertion;
 use crate::memory::Line;
 use crate::simd;
-use crate::state::{Change, Encoded, Purpose, Staged, State};
+use crate::state::{Encoded, Probe, Purpose, Staged, State};
 use crate::store::Copies;
-
-/// A round adds at most one node for this many in the graph, since its members cannot walk through each other...
-const NODES_PER_NEW_NODE: usize = 32;
-/// ...within these limits, and this many values. Larger rounds keep more threads busy, and hold up searches longer.
-pub const ROUND_ROWS: RangeInclusive<usize> = 32..=1024;
-const ROUND_VALUES: usize = 1 << 19;
 
 /// For each link of a new node, a round holds the new row of the node that it leads to, in a list that may double.
 const BYTES_PER_LINK_PAIR: usize = 2 * 2 * size_of::<u32>();
 
-pub fn round_size(state: &State) -> usize {
-    let size = (state.linked_nodes() / NODES_PER_NEW_NODE).min(ROUND_VALUES / state.settings.dim);
-    if state.settings.design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) }
-}
-
-/// Encodes the rows, and gives each a node. The state must have had [`hash_stored`](super::hash_stored) applied.
-pub fn stage(state: &State, incoming: Incoming, workers: &Workers) -> Result<Staged> {
+/// Encodes the rows, and gives each a node. Also returns a probe for each new node.
+///
+/// The state must have had [`hash_stored`](super::hash_stored) applied.
+pub fn stage(state: &State, incoming: Incoming, workers: &Workers) -> Result<(Staged, Vec<Probe>)> {
     let count = incoming.rows.len();
     let copies = state.copies().ok_or_else(|| Error::corrupt("no room was made for new rows"))?;
-    require_memory(count * 2 * state.vectors.row_bytes() + encoding_bytes(count, incoming.dim, workers))?;
-    let parts = workers.map(incoming.parts(), |part| encode(state, copies, part));
+    let row_bytes = 2 * state.vectors.row_bytes() + 2 * incoming.dim * size_of::<f32>();
+    require_memory(count * row_bytes + encoding_bytes(count, incoming.dim, workers))?;
+    let (parts, rows): (_, Vec<_>) =
+        workers.map(incoming.parts(), |part| encode(state, copies, part)).into_iter().unzip();
 
     let mut staged = Staged { parts, nodes: Vec::with_capacity(count), new_rows: Vec::with_capacity(count) };
     let mut vacant = state.sweep().vacant(&state.graph);
-    let mut earlier_rows = Copies::default();
-    for row in 0..count {
+    let mut earlier_rows = Copies::default().grown(count)?;
+    let mut probes = Vec::with_capacity(count);
+    for (row, known) in rows.into_iter().flatten().enumerate() {
         let hash = staged.hash(row);
-        let vector = staged.vector(row);
-        let stored = copies.find(hash, |node| state.vectors.row(node) == vector);
-        let earlier = || earlier_rows.find(hash, |other| staged.vector(other as usize) == vector);
-        let copy = stored.or_else(|| earlier().map(|other| staged.nodes[other as usize]));
+        let earlier = || earlier_rows.find(hash, |other| staged.vector(other as usize) == staged.vector(row));
+        let copy = known.copy.or_else(|| earlier().map(|other| staged.nodes[other as usize]));
         if copy.is_none() {
             earlier_rows.insert(hash, row as u32);
             staged.new_rows.push(row);
+            probes.push(known.probe);
         }
         staged.nodes.extend(copy.or_else(|| vacant.next()));
     }
-    Ok(staged)
+    Ok((staged, probes))
 }
 
-/// Links the new nodes of a state that has them `staged`. Searches see none of the `keys` before, and all of them after.
-pub fn link<'a>(
-    state: &State,
-    staged: &'a Staged,
-    keys: Vec<Key>,
-    records: Vec<Record>,
-    workers: &Workers,
-) -> Result<Change<'a>> {
+/// Links the new nodes of a state that has them `staged`, in runs of so many rows.
+pub fn link(state: &State, staged: &Staged, probes: Vec<Probe>, run: usize, workers: &Workers) -> Result<Insertion> {
     let nodes: Vec<u32> = staged.new_nodes().collect();
+    let runs: Vec<usize> = staged.new_rows.chunk_by(|a, b| a / run == b / run).map(<[_]>::len).collect();
     let m = state.graph.m();
     require_memory((nodes.len() * m).min(state.linked_nodes() + nodes.len()) * m * BYTES_PER_LINK_PAIR)?;
-    let insertion = state.linker().insert(workers, &nodes, &mut state.random(Purpose::Levels))?;
-    state.vectors.intact().map(|()| Change::Insert { staged, keys, records, insertion })
+    let insertion = state.linker().insert(workers, &nodes, probes, &runs, &mut state.random(Purpose::Levels))?;
+    state.vectors.intact().map(|()| insertion)
 }
 
-fn encode(state: &State, copies: &Copies, part: Incoming) -> Encoded {
+/// What linking needs of a row, beside what is stored of it.
+struct NewRow {
+    probe: Probe,
+    /// The node that already holds its vector.
+    copy: Option<u32>,
+}
+
+fn encode(state: &State, copies: &Copies, part: Incoming) -> (Encoded, Vec<NewRow>) {
     let rows = part.rows.len();
     let format = state.vectors.format;
-    let dim = state.settings.dim;
     let mut scratch = Vec::new();
     let mut stored = vec![0u32; rows * format.row_bytes() / size_of::<u32>()];
-    let mut values = Vec::with_capacity(rows * dim);
+    let mut values = Vec::with_capacity(rows);
     let mut hashes = Vec::new();
     let mut losses = Vec::new();
     for (original, bytes) in part.iter().zip(bytemuck::cast_slice_mut(&mut stored).chunks_exact_mut(format.row_bytes()))
@@ -78,13 +70,15 @@ fn encode(state: &State, copies: &Copies, part: Incoming) -> Encoded {
         format.encode(original, bytes);
         hashes.push(copies.hash(bytes));
         let kept = format.decode(bytes, &mut scratch);
-        values.extend_from_slice(kept);
+        values.push(kept.to_vec());
         if format.storage != Storage::F32 {
             losses.push((simd::squared_distance(original, kept), simd::dot(original, original)));
         }
     }
     let mut codes = vec![Line::ZERO; rows * state.codes.as_ref().map_or(0, |codes| codes.rows.width())];
-    state.settings.metric.prepare(&mut values, dim);
-    let misfits = state.codes.as_ref().map_or(0, |fitted| fitted.codec.encode(&values, &mut codes));
-    Encoded { vectors: stored, hashes, codes, misfits, losses }
+    let (probes, misfits) = state.geometry().encode(values.into_iter(), &mut codes);
+    let vectors = bytemuck::cast_slice(&stored).chunks_exact(format.row_bytes());
+    let copy = |(&hash, vector): (&u32, &[u8])| copies.find(hash, |node| state.vectors.row(node) == vector);
+    let rows = hashes.iter().zip(vectors).map(copy).zip(probes).map(|(copy, probe)| NewRow { probe, copy }).collect();
+    (Encoded { vectors: stored, hashes, codes, misfits, losses }, rows)
 }

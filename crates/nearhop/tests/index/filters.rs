@@ -38,7 +38,7 @@ fn the_target_holds_under_every_kind_of_filter() {
             assert_at_least!(recall_among(Metric::L2, &data, keeps, queries, &found), 0.97, "{name}");
         }
     }
-    let work = |kept: &KeySet| filtered(&index, &queries[..1], Effort::Target, Filter::Allow(kept)).work;
+    let work = |kept: &KeySet| filtered(&index, &queries[..1], Effort::Ef(40), Filter::Allow(kept)).work;
     assert!(work(&set(0..27_000)).code_scores < 5000, "a loose filter walks");
     assert!(work(&set(0..30)).code_scores <= 30, "a tight filter scans");
 }
