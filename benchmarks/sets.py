@@ -80,14 +80,14 @@ def load(name: str) -> Data:
         return Data(path.stem, file["train"][:], file["test"][:], metric)
 
 
-def generate(kind: str, size: int, dim: int, queries: int) -> Data:
+def generate(kind: str, size: int, dim: int, queries: int, seed: int = 0) -> Data:
     """
     noise      isotropic, so no projection helps
     curved     a bent sheet of 20 dimensions, with topics of uneven size, as embeddings have
     uneven     the same with lengths spread tenfold, under inner product
     unlike     the same with queries that lie off the sheet, as questions do from passages
     """
-    random = np.random.default_rng(dim)
+    random = np.random.default_rng([dim, seed])
 
     def normal(*shape: int) -> Vectors:
         return random.standard_normal(shape, np.float32)

@@ -18,6 +18,7 @@ from typing import Any
 import faiss
 import numpy as np
 
+import nearhop
 import sets
 from libraries import Faiss, Hnswlib, Nearhop
 from sets import Data, overlap
@@ -25,14 +26,29 @@ from timing import best_seconds, efforts, seconds, seconds_at, timed
 
 K, RECALL, QUERIES = 10, 0.95, 500
 RELEASE = Path(__file__).parents[1] / "target" / "release"
-SHAPES = [("noise", 8), ("noise", 33), ("uneven", 96), ("unlike", 300), ("curved", 1024), ("curved", 1536)]
-GRID = [(kind, size, dim) for size in (1000, 10_000, 100_000) for kind, dim in SHAPES]
-GRID += [("noise", 10_000, 300), ("noise", 1_000_000, 8)]
+SHAPES = [("noise", 2), ("noise", 8), ("noise", 16), ("noise", 33), ("uneven", 96), ("unlike", 300), ("curved", 1024)]
+SIZES = 1000, 10_000, 100_000
+# Each row has a tenant, which the filter keeps one of, and a document, which it shares with so many rows.
+TENANTS, DOCUMENT_ROWS = 10, 5
+DURABLE_ADDS = 100
 COLUMNS = "python", "rust", "cli", "hnswlib", "faiss"
 # These do more in nearhop (repair, checksums, fsync) than in its peers, so they are not compared.
 UNLIKE = "remove", "save", "load"
 
 Rates = Iterator[tuple[str, float]]
+
+
+def attributes(size: int) -> dict[str, Any]:
+    return {"tenant": np.arange(size) % TENANTS, "document": np.arange(size) // DOCUMENT_ROWS}
+
+
+def pair_radius(ours: Nearhop, data: Data) -> float:
+    """Within it, about half of the rows have another."""
+    return float(np.median(ours.index.search(data.base[:QUERIES], 2, exact=True)[1][:, 1]))
+
+
+def faiss_bound(radius: float, metric: str) -> float:
+    return {"l2": radius**2, "cosine": 1 - radius, "ip": -radius}[metric]
 
 
 def shared(library: Any, data: Data, folder: Path) -> Rates:
@@ -58,15 +74,19 @@ def ours_and_faiss(ours: Nearhop, theirs: Faiss, data: Data) -> Iterator[tuple[s
     search = partial(ours.index.search, data.queries, K, threads=1)
     yield "exact", best_seconds(partial(search, exact=True)), best_seconds(partial(theirs.scan, data.queries, K))
 
-    kept = np.arange(0, len(data.base), 10)
-    allow, selector = ours.index.filter(kept), theirs.selector(kept)
-    recall = partial(overlap, truth=search(allow=allow, exact=True)[0])
+    tenant, selector = {"tenant": 0}, theirs.selector(np.arange(0, len(data.base), TENANTS))
+    recall = partial(overlap, truth=search(where=tenant, exact=True)[0])
     scan = best_seconds(partial(theirs.scan, data.queries, K, selector))
     walk = seconds_at(RECALL, partial(theirs.search, data.queries, K, selector=selector), recall, K, give_up=scan)
-    yield "filter 10%", best_seconds(partial(search, allow=allow, recall=RECALL)), min(walk, scan)
+    yield "where", best_seconds(partial(search, where=tenant, recall=RECALL)), min(walk, scan)
+
+    # FAISS has no groups, so it is asked for twice as many rows, and the time to drop repeats is not counted.
+    recall = partial(overlap, truth=search(group_by="document", exact=True)[0])
+    widened = seconds_at(RECALL, partial(theirs.search, data.queries, 2 * K), recall, 2 * K)
+    yield "group_by", best_seconds(partial(search, group_by="document", recall=RECALL)), widened
 
     radius = float(np.median(search(exact=True)[1][:, -1]))
-    bound = {"l2": radius**2, "cosine": 1 - radius, "ip": -radius}[data.metric]
+    bound = faiss_bound(radius, data.metric)
     within = theirs.index.storage.range_search(data.queries, bound)[0][-1]
 
     def our_count(ef: int) -> int:
@@ -79,9 +99,31 @@ def ours_and_faiss(ours: Nearhop, theirs: Faiss, data: Data) -> Iterator[tuple[s
     yield "radius", *(seconds_at(RECALL, count, lambda found: found / within, K) for count in (our_count, their_count))
 
 
+def pairs(ours: Nearhop, theirs: Faiss, stored: Data) -> tuple[float, float]:
+    """Rows per second. FAISS searches around a sample of its own vectors, each of which finds itself too."""
+    radius, count = pair_radius(ours, stored), len(stored.queries)
+    bound = faiss_bound(radius, stored.metric)
+    own = count * (stored.metric != "ip")
+    within = theirs.index.storage.range_search(stored.queries, bound)[0][-1] - own
+
+    def their_count(ef: int) -> int:
+        return theirs.index.range_search(stored.queries, bound, params=faiss.SearchParametersHNSW(efSearch=ef))[0][-1]
+
+    their_time = seconds_at(RECALL, their_count, lambda found: (found - own) / within, 2)
+    our_time = best_seconds(partial(ours.index.pairs, radius, recall=RECALL, threads=1))
+    return len(stored.base) / our_time, count / their_time
+
+
+def durable_adds(ours: Nearhop, data: Data, folder: Path) -> float:
+    ours.index.save(folder / "durable")
+    with nearhop.Index.open(folder / "durable") as index:
+        return DURABLE_ADDS / seconds(partial(list, map(index.add, data.queries[:DURABLE_ADDS])))
+
+
 def other_interfaces(ours: Nearhop, data: Data, folder: Path) -> dict[str, dict[str, float]]:
     """A command's time includes starting, reading its files and writing its output."""
-    base, queries, index = (str(folder / name) for name in ("base.npy", "query.npy", "built"))
+    base, queries, one, index = (str(folder / name) for name in ("base.npy", "query.npy", "one.npy", "built"))
+    np.save(one, data.queries[:1])
     np.save(base, data.base)
     np.save(queries, data.queries)
     count, size, beams = len(data.queries), len(data.base), {}
@@ -98,8 +140,15 @@ def other_interfaces(ours: Nearhop, data: Data, folder: Path) -> dict[str, dict[
     cli = {"build": size / command("build", base, "-o", index, "--metric", data.metric)}
     cli |= {f"search k={k}": count / search("-k", k, "--ef", ef) for k, ef in beams.items()}
     cli |= {"default": count / search(), "exact": count / search("--exact")}
+    cli |= {"durable add": 1 / command("add", index, one)}
     cli |= {"remove": count / command("remove", index, *range(count))}
-    return {"cli": cli, "rust": json.loads(run("examples/operations", base, queries, data.metric, *beams.values()))}
+    ours.index.save(index)
+    radius = pair_radius(ours, data)
+    cli["where"] = count / search("--where", '{"tenant": 0}', "--recall", RECALL)
+    cli["group_by"] = count / search("--group-by", "document", "--recall", RECALL)
+    cli["pairs"] = size / command("pairs", index, f"--radius={radius}", "--recall", RECALL, "--threads", 1)
+    rust = run("examples/operations", base, queries, data.metric, radius, *beams.values())
+    return {"cli": cli, "rust": json.loads(rust)}
 
 
 def measure(data: Data, folder: Path) -> dict[str, dict[str, float]]:
@@ -116,6 +165,9 @@ def measure(data: Data, folder: Path) -> dict[str, dict[str, float]]:
         table[column] |= peer(libraries[column], data, stored)
     table["python"]["default"] = count / best_seconds(partial(ours.index.search, data.queries, K, threads=1))
     table["python"]["knn_graph"] = size / best_seconds(partial(ours.index.knn_graph, K, recall=RECALL, threads=1))
+    ours.index.update(np.arange(size), attributes(size))
+    table["python"]["pairs"], table["faiss"]["pairs"] = pairs(ours, libraries["faiss"], stored)
+    table["python"]["durable add"] = durable_adds(ours, data, folder)
     for name, our_time, their_time in ours_and_faiss(ours, libraries["faiss"], data):
         table["python"][name], table["faiss"][name] = count / our_time, count / their_time
     table |= other_interfaces(ours, data, folder)
@@ -131,9 +183,10 @@ def measure(data: Data, folder: Path) -> dict[str, dict[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="*", type=sets.load, help=f"each {sets.HELP}; by default, generated data")
-    parser.add_argument("--sizes", type=int, nargs="+", help="only the generated sets of these sizes")
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="of the generated sets")
+    parser.add_argument("--seed", type=int, default=0, help="of the generated sets")
     args = parser.parse_args()
-    generated = (sets.generate(*shape, QUERIES) for shape in GRID if not args.sizes or shape[1] in args.sizes)
+    generated = (sets.generate(kind, size, dim, QUERIES, args.seed) for size in args.sizes for kind, dim in SHAPES)
     ratios = []
     for data in args.sets or generated:
         with tempfile.TemporaryDirectory() as folder:

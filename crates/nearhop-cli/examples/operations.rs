@@ -1,15 +1,18 @@
 //! The Rust column of `benchmarks/run wide`: prints each operation's rows or queries per second as JSON.
 //!
-//! Arguments: BASE QUERIES METRIC, then a beam for each of k = 1, 10 and 100.
+//! Arguments: BASE QUERIES METRIC, the radius of pairs, then a beam for each of k = 1, 10 and 100.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use nearhop::{Effort, Filter, Index, Key, KeySet, Result, Search};
+use nearhop::{AttributeTable, Condition, Effort, Filter, Index, Key, Result, Search, Value};
 use nearhop_files::{Options, read};
 
 const K: usize = 10;
 const RECALL: Effort = Effort::Recall(0.95);
+const TENANTS: i64 = 10;
+const DOCUMENT_ROWS: i64 = 5;
+const DURABLE_ADDS: usize = 100;
 /// A job that changes nothing is repeated for this many seconds, and its best run counts.
 const PATIENCE: f64 = 0.1;
 
@@ -32,8 +35,8 @@ impl Rates {
 }
 
 fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
-    let [_, base, queries, metric, beams @ ..]: [String; 7] =
-        std::env::args().collect::<Vec<_>>().try_into().map_err(|_| "expected BASE QUERIES METRIC EF EF EF")?;
+    let [_, base, queries, metric, pair_radius, beams @ ..]: [String; 8] =
+        std::env::args().collect::<Vec<_>>().try_into().map_err(|_| "expected BASE QUERIES METRIC RADIUS EF EF EF")?;
     let beams = beams.iter().map(|ef| ef.parse().map(Effort::Ef)).collect::<std::result::Result<Vec<_>, _>>()?;
     let base = read(base, &Options::default())?;
     let queries = read(queries, &Options::default())?;
@@ -53,9 +56,18 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     rates.time("one by one", count, PATIENCE, || singles().try_for_each(one))?;
     rates.time("default", count, PATIENCE, || search(K, with(Effort::Target)))?;
     rates.time("knn_graph", size, 0.0, || index.knn_graph(K, &with(RECALL)))?;
-    let tenth: KeySet = (0..size as u64).step_by(10).map(Key::Int).collect();
-    let filtered = Search { filter: Some(Filter::Allow(&tenth)), ..with(RECALL) };
-    rates.time("filter 10%", count, PATIENCE, || search(K, filtered))?;
+    let mut attributes = AttributeTable::default();
+    for row in 0..size as i64 {
+        attributes.push([("tenant", Value::from(row % TENANTS)), ("document", Value::from(row / DOCUMENT_ROWS))])?;
+    }
+    index.update(&index.keys(), &attributes)?;
+    let tenant = Condition::eq("tenant", 0);
+    rates.time("where", count, PATIENCE, || {
+        search(K, Search { filter: Some(Filter::Where(&tenant)), ..with(RECALL) })
+    })?;
+    rates.time("group_by", count, PATIENCE, || search(K, Search { group_by: Some("document"), ..with(RECALL) }))?;
+    let pair_radius = pair_radius.parse()?;
+    rates.time("pairs", size, PATIENCE, || index.pairs(pair_radius, &with(RECALL)))?;
     let exact = rates.time("exact", count, PATIENCE, || search(K, with(Effort::Exact)))?;
 
     let mut radii: Vec<f32> = exact.rows().map(|(_, distances)| distances[K - 1]).collect();
@@ -66,6 +78,9 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     rates.time("save", size, 0.0, || index.save(folder.path().join("index")))?;
     rates.time("load", size, 0.0, || Index::load(folder.path().join("index")))?;
+    let opened = Index::open(folder.path().join("index"))?;
+    let durable = || singles().take(DURABLE_ADDS).try_for_each(|vector| opened.add(vector).map(drop));
+    rates.time("durable add", DURABLE_ADDS, 0.0, durable)?;
     rates.time("add one", count, 0.0, || singles().try_for_each(|vector| index.add(vector).map(drop)))?;
     let keys: Vec<_> = (0..count as u64).map(Key::Int).collect();
     rates.time("remove", count, 0.0, || index.remove(&keys))?;

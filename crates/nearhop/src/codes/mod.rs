@@ -8,10 +8,12 @@ mod basis;
 mod codec;
 mod fit;
 mod noise;
+mod partition;
 mod regions;
 mod table;
 
 pub use codec::{Codec, Query, Shape, code_dims};
 pub use fit::{Survey, survey};
 pub use noise::Noise;
+pub use partition::{Fanout, NearLists};
 pub use table::Codes;

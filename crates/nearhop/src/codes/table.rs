@@ -2,7 +2,7 @@
 
 use super::codec::{Codec, NIBBLE_ZERO, Query, tail_bytes};
 use crate::base::{Form, Metric, inversion};
-use crate::memory::{Line, Rows};
+use crate::memory::{Fetcher, Line, Rows};
 use crate::simd;
 
 /// A code for every slot.
@@ -12,6 +12,11 @@ pub struct Codes {
 }
 
 impl Codes {
+    #[inline]
+    pub fn fetcher(&self) -> Fetcher {
+        Fetcher::new(self.rows.all(), self.rows.width(), usize::MAX)
+    }
+
     /// Makes a query of a node's code. It is coarser than one made from the vector, and much cheaper.
     pub fn point_at(&self, query: &mut Query, node: u32) {
         let code = self.rows.row(node);

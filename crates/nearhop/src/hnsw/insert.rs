@@ -14,27 +14,47 @@ use super::parents::Parents;
 use super::patience::Patience;
 use super::select::Selector;
 use super::space::Space;
-use super::walk::{Walk, WalkPlan};
+use super::walk::{OwnNode, Walk, WalkPlan};
 use crate::base::{Result, Workers};
 use crate::graph::{Insertion, NewNode};
 
 /// The nodes that a thread inserts at a time.
-const TASK_NODES: RangeInclusive<usize> = 4..=16;
+const TASK_NODES: RangeInclusive<usize> = 4..=32;
+/// The beam of a walk that starts from known candidates, for each link that is chosen among it.
+const BRIEF_PLACES_PER_LINK: f32 = 3.5;
+
+/// The nodes of a round, whose vectors the space already has.
+#[derive(Clone, Copy)]
+pub struct NewNodes<'a> {
+    pub nodes: &'a [u32],
+    /// They come in runs of these lengths. On layer 0, a node is not compared with those of other runs.
+    pub runs: &'a [usize],
+    pub candidates: Option<Candidates<'a>>,
+}
+
+/// Gives the [`Near`] of the node at some place in the round.
+pub type Candidates<'a> = &'a (dyn Fn(usize) -> Near + Sync);
+
+/// Nodes that are already known to be near a new one.
+#[derive(Default)]
+pub struct Near {
+    /// In the graph, perhaps with repeats. A short walk starts from them.
+    pub linked: Vec<u32>,
+    /// Earlier in the round, each once.
+    pub earlier: Vec<u32>,
+}
 
 impl<S: Space> Linker<'_, S> {
-    /// Works out the links to and from `nodes`, whose vectors the space already has, and which have a probe each.
-    ///
-    /// They come in `runs` of these lengths. On layer 0, a node is not compared with those of other runs.
+    /// Works out the links to and from `new` nodes, which have a probe each.
     pub fn insert(
         &self,
         workers: &Workers,
-        nodes: &[u32],
+        new: NewNodes,
         mut probes: Vec<S::Probe>,
-        runs: &[usize],
         random: &mut impl Rng,
     ) -> Result<Insertion> {
-        let levels: Vec<usize> = nodes.iter().map(|_| self.draw_level(random)).collect();
-        let (mut nodes, parents) = self.choose_links(workers, nodes, &levels, &mut probes, runs)?;
+        let levels: Vec<usize> = new.nodes.iter().map(|_| self.draw_level(random)).collect();
+        let (mut nodes, parents) = self.choose_links(workers, new, &levels, &mut probes)?;
         if self.heuristics.spanning_tree {
             self.choose_parents(&mut nodes, &parents);
         }
@@ -51,10 +71,9 @@ impl<S: Space> Linker<'_, S> {
     fn choose_links(
         &self,
         workers: &Workers,
-        nodes: &[u32],
+        NewNodes { nodes, runs, candidates }: NewNodes,
         levels: &[usize],
         mut probes: &mut [S::Probe],
-        runs: &[usize],
     ) -> Result<(Vec<NewNode>, Vec<Parents>)> {
         let present = |node| !self.graph.removed.contains(node);
         let patience = self.heuristics.stops_early.then(|| Patience::new(self.ef, self.graph.m()));
@@ -77,9 +96,11 @@ impl<S: Space> Linker<'_, S> {
             run_start += run;
         }
         let parts = workers.try_map(tasks.into_iter(), |task| {
-            let jobs = task.probes.len();
-            let mut inserter = Inserter::new(self, plan, nodes, levels, task);
-            interleave(&mut inserter, jobs);
+            let places = task.start..task.start + task.probes.len();
+            let known = |at| candidates.filter(|_| levels[at] == 0).map_or_default(|candidates| candidates(at));
+            let near: Vec<Near> = places.map(known).collect();
+            let mut inserter = Inserter::new(self, plan, nodes, levels, task, &near);
+            interleave(&mut inserter, near.len());
             inserter.jobs.into_iter().map(|job| (job.new, job.parents)).collect::<Vec<_>>()
         })?;
         let mut all = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
@@ -102,6 +123,7 @@ struct Inserter<'a, S: Space> {
     nodes: &'a [u32],
     levels: &'a [usize],
     run_start: usize,
+    full_plan: WalkPlan<'a>,
     jobs: Vec<Job<'a, S>>,
     selector: Selector<'a, S>,
     /// The paper's W, with the round's earlier nodes among them.
@@ -113,6 +135,8 @@ struct Job<'a, S: Space> {
     at: usize,
     probe: S::Probe,
     plan: WalkPlan<'a>,
+    /// The round's earlier nodes that are near it, if those are known.
+    earlier: Option<&'a [u32]>,
     new: NewNode,
     parents: Parents,
 }
@@ -162,18 +186,22 @@ impl<'a, S: Space> Inserter<'a, S> {
         nodes: &'a [u32],
         levels: &'a [usize],
         task: Task<S::Probe>,
+        near: &'a [Near],
     ) -> Self {
-        let job = |(at, probe): (usize, _)| {
+        let job = |((at, probe), near): ((usize, _), &'a Near)| {
             let links = vec![Vec::new(); levels[at] + 1];
             let new = NewNode { node: nodes[at], links, parent: None, dense: false, outlier: false };
-            Job { at, probe, plan: WalkPlan { level: levels[at], ..plan }, new, parents: Parents::default() }
+            let near = Some(near).filter(|near| !near.linked.is_empty());
+            let plan = near.map_or(WalkPlan { level: levels[at], ..plan }, |near| brief_walk(plan, &near.linked));
+            Job { at, probe, plan, earlier: near.map(|near| &near.earlier[..]), new, parents: Parents::default() }
         };
-        let jobs = (task.start..).zip(task.probes.iter_mut().map(std::mem::take)).map(job).collect();
+        let jobs = (task.start..).zip(task.probes.iter_mut().map(std::mem::take)).zip(near).map(job).collect();
         Self {
             space: &linker.space,
             nodes,
             levels,
             run_start: task.run_start,
+            full_plan: plan,
             jobs,
             selector: linker.selector(),
             candidates: Beam::default(),
@@ -182,9 +210,9 @@ impl<'a, S: Space> Inserter<'a, S> {
 
     /// No link leads to the round's earlier nodes yet, so they are offered directly.
     fn offer_earlier_nodes(&mut self, job: usize, layer: usize) {
-        let Job { at, probe, plan, .. } = &mut self.jobs[job];
+        let Job { at, probe, plan, earlier, .. } = &mut self.jobs[job];
         let earlier = match layer {
-            0 => Cow::Borrowed(&self.nodes[self.run_start..*at]),
+            0 => Cow::Borrowed(earlier.unwrap_or(&self.nodes[self.run_start..*at])),
             _ => (0..*at).filter(|&other| self.levels[other] >= layer).map(|other| self.nodes[other]).collect(),
         };
         self.space.offer_all(probe, &earlier, plan.admit, &mut self.candidates);
@@ -192,12 +220,14 @@ impl<'a, S: Space> Inserter<'a, S> {
 
     /// It does if estimates cannot tell the candidates apart.
     fn turns_to_exact_distances(&mut self, job: usize) -> bool {
-        let Job { probe, plan, new, .. } = &mut self.jobs[job];
+        let Job { probe, plan, earlier, new, .. } = &mut self.jobs[job];
         let turns = self.space.make_exact_if_coarse(probe, &self.candidates, plan.graph.m());
         if turns {
             new.dense = true;
             new.outlier = self.space.is_outlier(probe);
-            plan.from_outliers = new.outlier;
+            // Whatever was known of its neighbours came from the same estimates.
+            *plan = WalkPlan { level: plan.level, from_outliers: new.outlier, ..self.full_plan };
+            *earlier = None;
         }
         turns
     }
@@ -216,4 +246,11 @@ impl<'a, S: Space> Inserter<'a, S> {
             self.select_links(job, layer);
         }
     }
+}
+
+/// A search of layer 0 that `starts` from most of the nodes that it is after.
+fn brief_walk<'a>(plan: WalkPlan<'a>, starts: &'a [u32]) -> WalkPlan<'a> {
+    let m = plan.graph.m();
+    let width = Width::fixed(plan.width.most.min((BRIEF_PLACES_PER_LINK * m as f32) as usize));
+    WalkPlan { own: OwnNode::Start(starts), patience: Some(Patience::brief(m)), width, ..plan }
 }

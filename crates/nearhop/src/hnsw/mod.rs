@@ -17,6 +17,7 @@ mod walk;
 
 pub use beam::{Beam, Width};
 pub use heuristics::Heuristics;
+pub use insert::{Near, NewNodes};
 pub use interleave::{Next, Walker, interleave};
 pub use linker::Linker;
 pub use space::Space;

@@ -2,6 +2,8 @@ use super::beam::Beam;
 
 /// A walk watches one in this many places of its beam.
 const WATCHED_PARTS: usize = 6;
+/// A brief one watches one place for so many links that it is to choose.
+const BRIEFLY_WATCHED_PARTS: usize = 4;
 /// It goes this many times as deep as the last improvement to those came from. More give a slightly better graph.
 const FACTOR: usize = 3;
 /// It keeps this share of the places, and at least so many for each link to be chosen among them.
@@ -26,6 +28,12 @@ impl Patience {
     pub fn new(ef: usize, m: usize) -> Self {
         let watched = m.max(ef / WATCHED_PARTS);
         Self { watched, depth_limit: watched * 3 / 2 }
+    }
+
+    /// For a walk that starts from most of the nodes that it is after.
+    pub fn brief(m: usize) -> Self {
+        let watched = m.div_ceil(BRIEFLY_WATCHED_PARTS);
+        Self { watched, depth_limit: watched.div_ceil(2) }
     }
 
     /// Such a walk seldom gets far down its beam, so it keeps only this much of `ef`.

@@ -47,8 +47,8 @@ pub enum OwnNode<'a> {
     None,
     /// Treat it and its near copies as absent.
     Hidden(&'a [u32]),
-    /// Start from it, with no descent.
-    Start(u32),
+    /// Start from it, or from nodes near it, with no descent.
+    Start(&'a [u32]),
 }
 
 impl<'a> WalkPlan<'a> {
@@ -97,8 +97,8 @@ pub struct Walk {
 
 impl Walk {
     pub fn start<S: Space>(&mut self, plan: &WalkPlan, space: &S, probe: &mut S::Probe) {
-        let (layer, entry_points) = match &plan.own {
-            OwnNode::Start(node) if plan.level == 0 => (0, std::slice::from_ref(node)),
+        let (layer, entry_points) = match plan.own {
+            OwnNode::Start(nodes) if plan.level == 0 => (0, nodes),
             _ => plan.entry_points(),
         };
         self.visited.reset(plan.graph.slots(), plan.width.most);
@@ -118,6 +118,7 @@ impl Walk {
         } else {
             entry_points.clone_into(&mut self.nodes);
             self.seed(plan);
+            space.fetcher(probe).fetch_all(self.visited.order());
         }
     }
 

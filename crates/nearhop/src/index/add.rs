@@ -10,7 +10,7 @@ use crate::base::{Error, Key, MAX_VECTORS, Progress, Result, Workers, require, r
 use crate::graph::Extent;
 use crate::state::{Change, Purpose};
 use crate::store::Format;
-use crate::write::{self, Incoming, Wave, check_attributes, check_keys, latest_rows};
+use crate::write::{self, Incoming, Round, Wave, check_attributes, check_keys, latest_rows};
 
 /// Where vectors are to stay out of memory, they are written out each time that they come to this.
 const SPILLED_BYTES: usize = if cfg!(test) { 8 << 10 } else { 32 << 20 };
@@ -163,7 +163,7 @@ impl Writer<'_, '_, '_> {
         }
         let mut rest = &rows[..];
         while !rest.is_empty() {
-            let (wave, later) = rest.split_at(write::wave_size(&self.state()).min(rest.len()));
+            let (wave, later) = rest.split_at(write::wave_size(&self.state(), rest.len()));
             self.add_wave(Incoming { rows: wave, ..call }, labels)?;
             rest = later;
         }
@@ -211,35 +211,34 @@ impl Writer<'_, '_, '_> {
         self.commit.apply(&mut [change])
     }
 
-    fn add_wave(&mut self, wave: Incoming, labels: &mut Labels) -> Result<()> {
+    fn add_wave(&mut self, incoming: Incoming, labels: &mut Labels) -> Result<()> {
         if self.state().has_outgrown_calibration() {
             if_memory_allows(self.commit.calibrate(None, true, &self.workers))?;
         }
-        let by_region = write::order_by_region(&self.state(), wave, &self.workers)?;
-        self.state().populate(wave.rows.len(), &self.workers)?;
-        let mut left = Wave::new(&self.state(), by_region.as_deref().unwrap_or(wave.rows));
+        let mut wave = Wave::new(&self.state(), incoming, &self.workers)?;
+        self.state().populate(incoming.rows.len(), &self.workers)?;
         loop {
-            let Some(round) = left.next_round(&self.state()) else { return Ok(()) };
+            let Some(round) = wave.next_round(&self.state()) else { return Ok(()) };
             self.workers.report()?;
-            self.add_round(Incoming { rows: &round.rows, ..wave }, round.run, labels)?;
+            self.add_round(&mut wave, &round, incoming, labels)?;
         }
     }
 
     /// Searches see none of its keys before its last change, and all of them after.
-    fn add_round(&mut self, round: Incoming, run: usize, labels: &mut Labels) -> Result<()> {
-        let (staged, probes) = write::stage(&self.state(), round, &self.workers)?;
+    fn add_round(&mut self, wave: &mut Wave, round: &Round, call: Incoming, labels: &mut Labels) -> Result<()> {
+        let (staged, probes) = write::stage(&self.state(), Incoming { rows: &round.rows, ..call }, &self.workers)?;
         self.change(|_, _| Ok(Change::Stage(&staged)))?;
         let (keys, records) = match labels {
             Labels::Given { keys, attributes } => (
                 round.rows.iter().map(|&row| keys[row].clone()).collect(),
-                attributes.map_or(Ok(Vec::new()), |table| write::records(&self.state(), table, round.rows))?,
+                attributes.map_or(Ok(Vec::new()), |table| write::records(&self.state(), table, &round.rows))?,
             ),
             Labels::Later(nodes) => {
                 round.rows.iter().zip(&staged.nodes).for_each(|(&row, &node)| nodes[row] = node);
                 Default::default()
             }
         };
-        let insertion = write::link(&self.state(), &staged, probes, run, &self.workers)?;
+        let insertion = write::link(&self.state(), wave, round, &staged, probes, &self.workers)?;
         self.commit.apply_with(
             &mut [Change::Insert { staged: &staged, keys, records, insertion: &insertion }],
             &self.workers,

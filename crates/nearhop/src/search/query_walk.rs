@@ -104,7 +104,7 @@ impl<'a> QueryWalker<'a> {
             width: Width { origin: geometry.origin(probe), ..shared.width },
             own: match finder.own.get(job) {
                 Some(Own::Hidden(_)) => OwnNode::Hidden(&finder.hidden[job]),
-                Some(&Own::Start(node)) if !deep => OwnNode::Start(node),
+                Some(Own::Start(node)) if !deep => OwnNode::Start(std::slice::from_ref(node)),
                 _ => OwnNode::None,
             },
             ..shared

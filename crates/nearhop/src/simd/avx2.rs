@@ -70,6 +70,13 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             let products = _mm256_add_epi16(_mm256_maddubs_epi16(lower, low), _mm256_maddubs_epi16(upper, high));
             _mm256_add_epi32(sums, _mm256_madd_epi16(products, _mm256_set1_epi16(1)))
         }
+        fn dot_small(sums: __m256i, small: __m256i, signed: __m256i) -> __m256i {
+            if VNNI {
+                return _mm256_dpbusd_avx_epi32(sums, small, signed);
+            }
+            _mm256_add_epi16(sums, _mm256_maddubs_epi16(small, signed))
+        }
+        fn finish_small(sums: __m256i) -> __m256i { if VNNI { sums } else { _mm256_madd_epi16(sums, _mm256_set1_epi16(1)) } }
         fn store_sums(sums: __m256i, into: &mut [i32]) { _mm256_storeu_si256(into[..8].as_mut_ptr().cast(), sums) }
         fn totals(sums: [__m256i; 8]) -> [i32; 8] {
             let [a, b, c, d, e, f, g, h] = sums;

@@ -1,6 +1,7 @@
 //! Every kernel, written once over a few per-CPU primitives, and the choice of CPU at run time.
 #![allow(unsafe_code)]
 
+mod all_pairs;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -20,6 +21,7 @@ mod primitives;
 #[cfg(test)]
 mod tests;
 
+pub use all_pairs::{CodePanel, CodeRow, MOST_RANKED_ROWS, RowTerms, rank_rows, set_code_column};
 pub use bits::{TILE_ROWS, Tile, bytes_within, count_ones, list_ones};
 pub use dispatch::instruction_set;
 pub use distances::{BYTE_PADDING, Value, distances, dot, squared_distance};

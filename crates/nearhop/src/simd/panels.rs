@@ -81,26 +81,8 @@ fn tile<S: Simd, const ROWS: usize, const SUMS: usize>(
     out: &mut [f32],
     stride: usize,
 ) -> usize {
-    let slabs: &[[u8; 4 * PANEL]] = bytemuck::cast_slice(&panel.lines);
-    let fours: [&[[u8; 4]]; ROWS] =
-        std::array::from_fn(|row| &rows.bytes[(first + row) * rows.width..].as_chunks().0[..slabs.len()]);
-    let mut dots = [[0; PANEL]; ROWS];
-    for part in 0..PANEL / (SUMS * S::LANES) {
-        let mut sums = [[simd.no_sums(); SUMS]; ROWS];
-        for (depth, slab) in slabs.iter().enumerate() {
-            for (sums, fours) in sums.iter_mut().zip(fours) {
-                let four = simd.repeat_four(fours[depth]);
-                for (at, sum) in sums.iter_mut().enumerate() {
-                    *sum = simd.dot_bytes(*sum, simd.bytes(&slab[(SUMS * part + at) * S::BYTES..]), four);
-                }
-            }
-        }
-        for (dots, sums) in dots.iter_mut().zip(sums) {
-            for (at, sum) in sums.into_iter().enumerate() {
-                simd.store_sums(sum, &mut dots[(SUMS * part + at) * S::LANES..]);
-            }
-        }
-    }
+    let bytes = &rows.bytes[first * rows.width..];
+    let dots = dot_tile::<S, ROWS, SUMS, false>(simd, bytes, &panel.lines);
     for (row, dots) in dots.iter().enumerate() {
         let Rounding { step, sum } = rows.roundings[first + row];
         for ((out, dot), column_step) in out[row * stride..][..PANEL].iter_mut().zip(dots).zip(&panel.steps) {
@@ -108,6 +90,40 @@ fn tile<S: Simd, const ROWS: usize, const SUMS: usize>(
         }
     }
     ROWS
+}
+
+/// The products of the first rows of `bytes` with a panel's `lines`. `SMALL` is for [`Simd::dot_small`].
+#[inline(always)]
+pub(super) fn dot_tile<S: Simd, const ROWS: usize, const SUMS: usize, const SMALL: bool>(
+    simd: S,
+    bytes: &[u8],
+    lines: &[Line],
+) -> [[i32; PANEL]; ROWS] {
+    let slabs: &[[u8; 4 * PANEL]] = bytemuck::cast_slice(lines);
+    let fours: [&[[u8; 4]]; ROWS] = std::array::from_fn(|row| &bytes[row * lines.len()..].as_chunks().0[..slabs.len()]);
+    let mut dots = [[0; PANEL]; ROWS];
+    for part in 0..PANEL / (SUMS * S::LANES) {
+        let mut sums = [[simd.no_sums(); SUMS]; ROWS];
+        for (depth, slab) in slabs.iter().enumerate() {
+            for (sums, fours) in sums.iter_mut().zip(fours) {
+                let four = simd.repeat_four(fours[depth]);
+                for (at, sum) in sums.iter_mut().enumerate() {
+                    let columns = simd.bytes(&slab[(SUMS * part + at) * S::BYTES..]);
+                    *sum =
+                        if SMALL { simd.dot_small(*sum, columns, four) } else { simd.dot_bytes(*sum, columns, four) };
+                }
+            }
+        }
+        for (dots, sums) in dots.iter_mut().zip(sums) {
+            for (at, sum) in sums.into_iter().enumerate() {
+                simd.store_sums(
+                    if SMALL { simd.finish_small(sum) } else { sum },
+                    &mut dots[(SUMS * part + at) * S::LANES..],
+                );
+            }
+        }
+    }
+    dots
 }
 
 kernel! {

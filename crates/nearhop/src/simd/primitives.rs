@@ -91,6 +91,18 @@ pub trait Simd: Copy {
         self.floats(&padded)
     }
 
+    /// As [`Self::dot_bytes`] for values within ±15, up to 64 times. The sums are in a form of the
+    /// CPU's own until [`Self::finish_small`].
+    #[inline(always)]
+    fn dot_small(self, sums: Self::Sums, small: Self::Bytes, signed: Self::Bytes) -> Self::Sums {
+        self.dot_bytes(sums, small, signed)
+    }
+
+    #[inline(always)]
+    fn finish_small(self, sums: Self::Sums) -> Self::Sums {
+        sums
+    }
+
     /// Converts eight half floats.
     #[inline(always)]
     fn widen_halves(self, halves: &[f16; 8]) -> [f32; 8] {

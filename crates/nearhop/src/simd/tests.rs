@@ -3,6 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
+use super::all_pairs::*;
 use super::dispatch::{FORCED, Level};
 use super::distances::*;
 use super::floats::*;
@@ -205,6 +206,40 @@ fn ceilings_have_k_rows_at_or_below_them_and_few_more() {
             let value =
                 |r: usize| 2.0 * rows[r][0] - products[r][c] + rows[r][1] * columns[1][c] + rows[r][2] * columns[2][c];
             assert!((k..=2 * k + 2).contains(&(0..203).filter(|&r| value(r) <= ceiling).count()));
+        }
+    });
+}
+
+#[test]
+fn ranking_all_pairs() {
+    on_every_level([5, 6, 7, 64], |count, random| {
+        let mut codes = lines(PANEL, random);
+        // The largest products.
+        codes[0] = Line([0xff; 64]);
+        let mut panel: CodePanel = [Line::ZERO; _];
+        codes.iter().enumerate().for_each(|(column, code)| set_code_column(code, column, &mut panel));
+        let value = |row: usize, at: usize| i32::from(nibble(&codes[row..], at));
+        let half = |row, start| std::array::from_fn(|at| (2 * value(row, start + at) - 15) as u8);
+        let rows: Vec<CodeRow> = (0..count).map(|row| [half(row, 0), half(row, 64)]).collect();
+        let terms = |row| RowTerms { bias: 7.0, step: 0.5, norm: 1e5, weight: 1.0 + row as f32 / 999.0 };
+        let mut ranked = [[0; PANEL]; 5];
+        rank_rows(
+            &rows,
+            &(0..count).map(terms).collect::<Vec<_>>(),
+            &panel,
+            &[[2.0; PANEL], [9.0; PANEL]],
+            &mut ranked,
+        );
+        for column in 0..PANEL {
+            let distance = |row: usize| {
+                let dot: i32 = (0..56).chain(64..120).map(|at| value(column, at) * (2 * value(row, at) - 15)).sum();
+                (1e5 + 16.0 - dot as f32) * terms(row).weight
+            };
+            let mut expected: Vec<f32> = (0..count).map(distance).collect();
+            expected.sort_by(f32::total_cmp);
+            for (rank, expected) in ranked.iter().zip(expected) {
+                assert!((distance(rank[column] as usize) / expected - 1.0).abs() < 2e-4);
+            }
         }
     });
 }

@@ -137,10 +137,7 @@ impl Space for Geometry<'_> {
 
     #[inline]
     fn fetcher(&self, probe: &Probe) -> Fetcher {
-        match self.coded(probe) {
-            Some(codes) => Fetcher::new(codes.rows.all(), codes.rows.width(), usize::MAX),
-            None => self.vectors.fetcher(),
-        }
+        self.coded(probe).map_or_else(|| self.vectors.fetcher(), Codes::fetcher)
     }
 
     #[inline]

@@ -1,24 +1,17 @@
 //! The order in which the rows of an `add` are linked.
 
 use super::incoming::{Incoming, PART_ROWS, encoding_bytes};
-use super::wave::WAVE_ROWS;
 use crate::base::{Result, Workers, require_memory};
-use crate::codes::Codes;
-use crate::memory::Rows;
-use crate::state::State;
+use crate::codes::Codec;
+use crate::memory::{Line, Rows};
 
 /// The positions, scores and halves that ordering keeps for each row.
 const ORDERING_BYTES: usize = 32;
 
-/// The same rows by region, if there are enough for that to pay. Rows that are linked one after another then find most
-/// of what they read in cache, and end up close in memory.
-pub fn order_by_region(state: &State, incoming: Incoming, workers: &Workers) -> Result<Option<Vec<usize>>> {
+/// The rows' one-line codes, and their positions by region. Rows that are linked one after another then find most of what they
+/// read in cache, and end up close in memory.
+pub fn order_by_region(codec: &Codec, incoming: Incoming, workers: &Workers) -> Result<(Rows<Line>, Vec<u32>)> {
     let count = incoming.rows.len();
-    let Some(Codes { codec, .. }) =
-        state.codes.as_ref().filter(|_| count > *WAVE_ROWS.start() && !state.settings.design.keep_order)
-    else {
-        return Ok(None);
-    };
     let codec = codec.first_line();
     let mut codes = Rows::zeroed(1, count)?;
     require_memory(count * ORDERING_BYTES + encoding_bytes(count, incoming.dim, workers))?;
@@ -28,5 +21,5 @@ pub fn order_by_region(state: &State, incoming: Incoming, workers: &Workers) -> 
         codec.encode(values.chunks_exact(part.dim), codes);
     })?;
     let order = codec.order_by_region(codes.all(), workers)?;
-    Ok(Some(order.iter().map(|&at| incoming.rows[at as usize]).collect()))
+    Ok((codes, order))
 }

@@ -1,8 +1,10 @@
 //! One round of an `add`: first its rows are staged in vacant slots, and then they are linked and given their keys.
 
 use super::incoming::{Incoming, encoding_bytes};
+use super::wave::{Round, Wave};
 use crate::base::{Error, Result, Storage, Workers, require_memory};
 use crate::graph::Insertion;
+use crate::hnsw::NewNodes;
 use crate::memory::Line;
 use crate::simd;
 use crate::state::{Encoded, Probe, Purpose, Staged, State};
@@ -40,13 +42,25 @@ pub fn stage(state: &State, incoming: Incoming, workers: &Workers) -> Result<(St
     Ok((staged, probes))
 }
 
-/// Links the new nodes of a state that has them `staged`, in runs of so many rows.
-pub fn link(state: &State, staged: &Staged, probes: Vec<Probe>, run: usize, workers: &Workers) -> Result<Insertion> {
+/// Links the new nodes of a state that has a `round` of this `wave` staged.
+pub fn link(
+    state: &State,
+    wave: &mut Wave,
+    round: &Round,
+    staged: &Staged,
+    probes: Vec<Probe>,
+    workers: &Workers,
+) -> Result<Insertion> {
     let nodes: Vec<u32> = staged.new_nodes().collect();
-    let runs: Vec<usize> = staged.new_rows.chunk_by(|a, b| a / run == b / run).map(<[_]>::len).collect();
+    let runs: Vec<usize> = staged.new_rows.chunk_by(|a, b| a / round.run == b / round.run).map(<[_]>::len).collect();
+    let candidates = wave.candidates.as_mut().map(|candidates| {
+        candidates.note(&round.positions, &staged.nodes);
+        candidates.for_round(state, staged.new_rows.iter().map(|&row| round.positions[row]).collect(), &nodes)
+    });
+    let new = NewNodes { nodes: &nodes, runs: &runs, candidates: candidates.as_ref().map(|list| list as _) };
     let m = state.graph.m();
     require_memory((nodes.len() * m).min(state.linked_nodes() + nodes.len()) * m * BYTES_PER_LINK_PAIR)?;
-    let insertion = state.linker().insert(workers, &nodes, probes, &runs, &mut state.random(Purpose::Levels))?;
+    let insertion = state.linker().insert(workers, new, probes, &mut state.random(Purpose::Levels))?;
     state.vectors.intact().map(|()| insertion)
 }
 

@@ -1,11 +1,19 @@
 //! Cutting the rows of an `add` into waves, and each wave into rounds.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
+use super::candidates::{Candidates, fanout};
+use super::incoming::Incoming;
+use super::order::order_by_region;
+use crate::base::{Error, Result, Workers};
 use crate::state::State;
 
 /// A wave at most doubles the graph, so it stays a fair sample of the call. The upper limit bounds its memory.
-pub const WAVE_ROWS: RangeInclusive<usize> = 1024..=1 << 20;
+const WAVE_ROWS: RangeInclusive<usize> = 1024..=1 << 20;
+/// A wave of at least so many rows, and half as many as the graph has, gets its candidates from matrix products. It may
+/// grow the graph by this factor.
+const LEAST_BULK_ROWS: usize = 1 << 16;
+const BULK_GROWTH: usize = 8;
 
 /// A round adds at most one node for this many in the graph, since its members cannot walk through each other...
 const NODES_PER_NEW_NODE: usize = 32;
@@ -20,39 +28,74 @@ const RUN_ROWS: usize = 256;
 const LEAST_ROUNDS: usize = 16;
 const MOST_RUN_ROWS: usize = 1024;
 
-pub fn wave_size(state: &State) -> usize {
-    state.linked_nodes().clamp(*WAVE_ROWS.start(), *WAVE_ROWS.end())
+/// How many of the rows that are `left` of a call make its next wave.
+pub fn wave_size(state: &State, left: usize) -> usize {
+    let nodes = state.linked_nodes();
+    // The products take in the whole graph each time, so the last wave should be the largest.
+    let sizes = std::iter::successors(Some(nodes + left), |size| Some(size / BULK_GROWTH));
+    let next = sizes.take_while(|&size| size > nodes + nodes / 4).last().map_or(left, |size| size - nodes);
+    let most = if is_bulk(state, next) { next } else { nodes.min(next).max(*WAVE_ROWS.start()) };
+    most.min(*WAVE_ROWS.end()).min(left)
 }
 
-/// The rows of a wave that are still to be added.
-pub struct Wave<'a> {
-    /// Equal stretches of its order, but for the last. A round takes a run from each, so its runs lie far apart.
-    stretches: Vec<&'a [usize]>,
+fn is_bulk(state: &State, rows: usize) -> bool {
+    is_ordered(state, rows) && fanout(state).is_some() && rows >= LEAST_BULK_ROWS.max(state.linked_nodes() / 2)
+}
+
+fn is_ordered(state: &State, rows: usize) -> bool {
+    state.codes.is_some() && rows > *WAVE_ROWS.start() && !state.settings.design.keep_order
+}
+
+/// Rows of a call, in the order that they are linked.
+pub struct Wave {
+    rows: Vec<usize>,
+    pub candidates: Option<Candidates>,
+    /// What is left of equal stretches of them. A round takes a run from each, so its runs lie far apart.
+    stretches: Vec<Range<usize>>,
 }
 
 /// Rows that are linked at the same time.
 pub struct Round {
     pub rows: Vec<usize>,
+    /// Where they are in their wave.
+    pub positions: Vec<usize>,
     /// The length of its runs, but for the last.
     pub run: usize,
 }
 
-impl<'a> Wave<'a> {
-    pub fn new(state: &State, rows: &'a [usize]) -> Self {
-        let runs = round_size(state).min(rows.len() / LEAST_ROUNDS) / RUN_ROWS;
-        let runs = if state.settings.design.keep_order { 1 } else { runs.max(1) };
-        Self { stretches: rows.chunks(rows.len().div_ceil(runs).max(1)).collect() }
+impl Wave {
+    pub fn new(state: &State, incoming: Incoming, workers: &Workers) -> Result<Self> {
+        let count = incoming.rows.len();
+        let mut rows = incoming.rows.to_vec();
+        let mut candidates = None;
+        if let Some(stored) = state.codes.as_ref().filter(|_| is_ordered(state, count)) {
+            let (codes, order) = order_by_region(&stored.codec, incoming, workers)?;
+            rows.iter_mut().zip(&order).for_each(|(row, &at)| *row = incoming.rows[at as usize]);
+            if let Some(fanout) = fanout(state).filter(|_| is_bulk(state, count)) {
+                candidates = match Candidates::new(state, stored, codes, &order, fanout, workers) {
+                    // Walks need no memory, and make as good a graph.
+                    Err(Error::OutOfMemory { .. }) => None,
+                    found => Some(found?),
+                };
+            }
+        }
+        let widest = round_size(state, state.linked_nodes() + if candidates.is_some() { count / 2 } else { 0 });
+        let runs = if state.settings.design.keep_order { 1 } else { widest.min(count / LEAST_ROUNDS) / RUN_ROWS };
+        let stretch = count.div_ceil(runs.max(1)).max(1);
+        let stretches = (0..count).step_by(stretch).map(|start| start..count.min(start + stretch)).collect();
+        Ok(Self { rows, candidates, stretches })
     }
 
     pub fn next_round(&mut self, state: &State) -> Option<Round> {
         let left = self.stretches.first().filter(|left| !left.is_empty())?.len();
-        let run = (round_size(state) / self.stretches.len()).clamp(1, MOST_RUN_ROWS).min(left);
-        let runs = self.stretches.iter_mut().filter_map(|stretch| stretch.split_off(..run.min(stretch.len())));
-        Some(Round { rows: runs.flatten().copied().collect(), run })
+        let run = (round_size(state, state.linked_nodes()) / self.stretches.len()).clamp(1, MOST_RUN_ROWS).min(left);
+        let positions: Vec<usize> = self.stretches.iter_mut().flat_map(|stretch| stretch.take(run)).collect();
+        Some(Round { rows: positions.iter().map(|&at| self.rows[at]).collect(), positions, run })
     }
 }
 
-fn round_size(state: &State) -> usize {
-    let size = (state.linked_nodes() / NODES_PER_NEW_NODE).min(ROUND_VALUES / state.settings.dim);
+/// For a graph of so many `nodes`.
+fn round_size(state: &State, nodes: usize) -> usize {
+    let size = (nodes / NODES_PER_NEW_NODE).min(ROUND_VALUES / state.settings.dim);
     if state.settings.design.one_at_a_time { 1 } else { size.clamp(*ROUND_ROWS.start(), *ROUND_ROWS.end()) }
 }

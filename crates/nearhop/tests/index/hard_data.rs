@@ -1,6 +1,6 @@
 //! Data on which graphs or codes are known to fail. Every search gives `ef`, so no exact scan can hide a fault.
 
-use nearhop::{Effort, Index, Metric};
+use nearhop::{Add, Effort, Index, Metric};
 
 use crate::assert_at_least;
 use crate::common::*;
@@ -181,4 +181,47 @@ fn scale_and_offset_cost_no_recall() {
         index.add(&data[10..].concat()).unwrap();
         assert_at_least!(recall(&index, data, queries, EF), plain - 0.02, "{name}");
     }
+}
+
+#[test]
+fn a_bulk_load_links_every_kind_of_row_and_gives_the_same_bytes_on_any_threads() {
+    let mut random = Random::new(12);
+    let (mut data, queries) = random.embeddings(60_000, 100, 24);
+    // Groups of near copies, one spot that is too dense for the codes, and exact copies.
+    let centres = data[..600].to_vec();
+    data.extend(random.around(&centres, 25, 0.002));
+    data.extend(random.around(&centres[..1], 3000, 0.001));
+    data.extend_from_within(..2000);
+    let saved = |threads| {
+        let index = Index::new(24, Metric::L2).unwrap();
+        index.add_with(&data.concat(), Add { threads: Some(threads), ..Add::default() }).unwrap();
+        let mut bytes = Vec::new();
+        index.write_to(&mut bytes).unwrap();
+        (index, bytes)
+    };
+    let (index, bytes) = saved(2);
+    assert!(saved(5).1 == bytes);
+    index.check().unwrap();
+    assert_at_least!(recall(&index, &data, &queries, Effort::Ef(64)), 0.97);
+    assert_at_least!(recall(&index, &data, &random.around(&centres[..100], 1, 0.002), Effort::Ef(64)), 0.97);
+    assert_at_least!(recall(&index, &data, &random.around(&centres[..1], 50, 0.001), Effort::Ef(64)), 0.9);
+
+    // The nodes that the products listed are removed, and their slots reused, while the wave is under way.
+    let moved: Vectors = data.iter().rev().map(|vector| scaled(vector, 1.01)).collect();
+    put(&index, &keys(0..data.len()), &moved);
+    index.check().unwrap();
+    assert_at_least!(recall(&index, &moved, &queries, Effort::Ef(64)), 0.97);
+}
+
+#[test]
+fn codes_widen_where_near_rows_differ_in_what_they_drop() {
+    let mut random = Random::new(13);
+    let directions = random.units(16, 300);
+    let scenes = random.blends(1000, &directions);
+    let rows = |random: &mut Random, each| random.around(&scenes, each, 0.03);
+    let (data, queries) = (rows(&mut random, 40), rows(&mut random, 1));
+    let index = build(Metric::L2, &data);
+    let plain = build(Metric::L2, &random.blends(10_000, &directions));
+    assert!(index.stats().codes.unwrap().bytes > plain.stats().codes.unwrap().bytes);
+    assert_at_least!(recall(&index, &data, &queries[..100], Effort::Target), 0.98);
 }
