@@ -15,7 +15,7 @@ const ROWS_AHEAD: usize = 8;
 /// The [`Relinks`] that a thread writes at a time.
 const TASK_RELINKS: usize = 8;
 /// The nodes that a thread frees at a time.
-const TASK_NODES: usize = 512;
+const TASK_NODES: usize = 256;
 
 /// New nodes, and the rows of old ones that link back to them.
 pub struct Insertion {
@@ -26,7 +26,11 @@ pub struct Insertion {
 impl Insertion {
     /// Frees its many small lists on all threads.
     pub fn free(mut self, workers: &Workers) {
-        workers.map(self.nodes.chunks_mut(TASK_NODES), |nodes| nodes.iter_mut().for_each(|new| new.links = Vec::new()));
+        let share = self.relinks.len().div_ceil(self.nodes.len().div_ceil(TASK_NODES).max(1)).max(1);
+        workers.map(self.nodes.chunks_mut(TASK_NODES).zip(self.relinks.chunks_mut(share)), |(nodes, relinks)| {
+            nodes.iter_mut().for_each(|new| new.links = Vec::new());
+            relinks.fill_with(Relinks::default);
+        });
     }
 }
 

@@ -97,7 +97,7 @@ impl<S: Space> Linker<'_, S> {
         }
         let parts = workers.try_map(tasks.into_iter(), |task| {
             let places = task.start..task.start + task.probes.len();
-            let known = |at| candidates.filter(|_| levels[at] == 0).map_or_default(|candidates| candidates(at));
+            let known = |at| candidates.map_or_default(|candidates| candidates(at));
             let near: Vec<Near> = places.map(known).collect();
             let mut inserter = Inserter::new(self, plan, nodes, levels, task, &near);
             interleave(&mut inserter, near.len());
@@ -135,8 +135,8 @@ struct Job<'a, S: Space> {
     at: usize,
     probe: S::Probe,
     plan: WalkPlan<'a>,
-    /// The round's earlier nodes that are near it, if those are known.
-    earlier: Option<&'a [u32]>,
+    /// What is known to be near it on layer 0.
+    near: Option<&'a Near>,
     new: NewNode,
     parents: Parents,
 }
@@ -144,7 +144,10 @@ struct Job<'a, S: Space> {
 impl<S: Space> Walker for Inserter<'_, S> {
     /// Descends greedily to the node's level.
     fn start(&mut self, job: usize, walk: &mut Walk) {
-        let Job { plan, probe, .. } = &mut self.jobs[job];
+        let Job { plan, probe, near, .. } = &mut self.jobs[job];
+        if let Some(near) = near.filter(|_| plan.level == 0) {
+            *plan = brief_walk(*plan, &near.linked);
+        }
         walk.start(plan, self.space, probe);
     }
 
@@ -169,6 +172,11 @@ impl<S: Space> Walker for Inserter<'_, S> {
         if has_links {
             self.select_links(job, walk.layer);
         }
+        if walk.layer == 1 && self.jobs[job].near.is_some() {
+            self.jobs[job].plan.level = 0;
+            self.start(job, walk);
+            return Next::Step;
+        }
         if walk.layer > 0 {
             walk.enter(&self.jobs[job].plan, walk.layer - 1);
             return Next::Step;
@@ -192,8 +200,7 @@ impl<'a, S: Space> Inserter<'a, S> {
             let links = vec![Vec::new(); levels[at] + 1];
             let new = NewNode { node: nodes[at], links, parent: None, dense: false, outlier: false };
             let near = Some(near).filter(|near| !near.linked.is_empty());
-            let plan = near.map_or(WalkPlan { level: levels[at], ..plan }, |near| brief_walk(plan, &near.linked));
-            Job { at, probe, plan, earlier: near.map(|near| &near.earlier[..]), new, parents: Parents::default() }
+            Job { at, probe, plan: WalkPlan { level: levels[at], ..plan }, near, new, parents: Parents::default() }
         };
         let jobs = (task.start..).zip(task.probes.iter_mut().map(std::mem::take)).zip(near).map(job).collect();
         Self {
@@ -210,9 +217,9 @@ impl<'a, S: Space> Inserter<'a, S> {
 
     /// No link leads to the round's earlier nodes yet, so they are offered directly.
     fn offer_earlier_nodes(&mut self, job: usize, layer: usize) {
-        let Job { at, probe, plan, earlier, .. } = &mut self.jobs[job];
+        let Job { at, probe, plan, near, .. } = &mut self.jobs[job];
         let earlier = match layer {
-            0 => Cow::Borrowed(earlier.unwrap_or(&self.nodes[self.run_start..*at])),
+            0 => Cow::Borrowed(near.map_or(&self.nodes[self.run_start..*at], |near| &near.earlier)),
             _ => (0..*at).filter(|&other| self.levels[other] >= layer).map(|other| self.nodes[other]).collect(),
         };
         self.space.offer_all(probe, &earlier, plan.admit, &mut self.candidates);
@@ -220,14 +227,14 @@ impl<'a, S: Space> Inserter<'a, S> {
 
     /// It does if estimates cannot tell the candidates apart.
     fn turns_to_exact_distances(&mut self, job: usize) -> bool {
-        let Job { probe, plan, earlier, new, .. } = &mut self.jobs[job];
+        let Job { probe, plan, near, new, .. } = &mut self.jobs[job];
         let turns = self.space.make_exact_if_coarse(probe, &self.candidates, plan.graph.m());
         if turns {
             new.dense = true;
             new.outlier = self.space.is_outlier(probe);
             // Whatever was known of its neighbours came from the same estimates.
             *plan = WalkPlan { level: plan.level, from_outliers: new.outlier, ..self.full_plan };
-            *earlier = None;
+            *near = None;
         }
         turns
     }
@@ -240,8 +247,8 @@ impl<'a, S: Space> Inserter<'a, S> {
     /// Above the graph's top layer, there is only the round to link to.
     fn link_new_layers(&mut self, job: usize) {
         let plan = self.jobs[job].plan;
-        for layer in plan.graph.upper.len() + 1..=plan.level {
-            self.candidates.reset(plan.width);
+        for layer in plan.graph.upper.len() + 1..=self.levels[self.jobs[job].at] {
+            self.candidates.reset(self.full_plan.width);
             self.offer_earlier_nodes(job, layer);
             self.select_links(job, layer);
         }

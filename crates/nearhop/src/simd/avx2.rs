@@ -113,7 +113,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             bytemuck::cast(_mm256_permutevar8x32_epi32(bytemuck::cast(values), order))
         }
 
-        fn widen_halves(halves: &[f16; 8]) -> [f32; 8] { bytemuck::cast(_mm256_cvtph_ps(bytemuck::cast(*halves))) }
+        fn halves(from: &[f16]) -> __m256 { _mm256_cvtph_ps(_mm_loadu_si128(from[..8].as_ptr().cast())) }
         fn floats(from: &[f32]) -> __m256 { _mm256_loadu_ps(from[..8].as_ptr()) }
         fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }

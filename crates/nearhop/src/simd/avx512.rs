@@ -76,7 +76,7 @@ impl Simd for Avx512 {
             bytemuck::cast(_mm256_maskz_compress_epi32(keep, bytemuck::cast(values)))
         }
 
-        fn widen_halves(halves: &[f16; 8]) -> [f32; 8] { bytemuck::cast(_mm256_cvtph_ps(bytemuck::cast(*halves))) }
+        fn halves(from: &[f16]) -> __m512 { _mm512_cvtph_ps(_mm256_loadu_si256(from[..16].as_ptr().cast())) }
         fn floats(from: &[f32]) -> __m512 { _mm512_loadu_ps(from[..16].as_ptr()) }
         fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
         fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }

@@ -79,35 +79,35 @@ pub fn instruction_set() -> &'static str {
 /// Defines a function that is compiled once per instruction set. Its body sees the set as the value named between
 /// the bars and as the type `S`. Plain loops in the body are vectorised by the compiler for that set.
 macro_rules! kernel {
-    ($(#[$doc:meta])* pub fn $name:ident $(<$life:lifetime, $value:ident: $bound:ident>)? ($($arg:ident: $type:ty),* $(,)?) $(-> $out:ty)? = |$simd:pat_param| $body:block) => {
+    ($(#[$doc:meta])* pub fn $name:ident $(<$value:ident: $bound:ident>)? ($($arg:ident: $type:ty),* $(,)?) $(-> $out:ty)? = |$simd:pat_param| $body:block) => {
         $(#[$doc])*
         #[inline]
-        pub fn $name$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+        pub fn $name$(<$value: $bound>)?($($arg: $type),*) $(-> $out)? {
             #[inline(always)]
-            fn body<$($life, $value: $bound,)? S: $crate::simd::primitives::Simd>($simd: S, $($arg: $type),*) $(-> $out)? $body
+            fn body<$($value: $bound,)? S: $crate::simd::primitives::Simd>($simd: S, $($arg: $type),*) $(-> $out)? $body
 
             #[inline(never)]
-            fn portable$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+            fn portable$(<$value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::portable::Portable, $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
             #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-            fn avx2$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+            fn avx2$(<$value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx2::Avx2::new(), $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
             #[target_feature(enable = "avx2,fma,f16c,avxvnni,bmi1,bmi2,lzcnt,popcnt")]
-            fn avx_vnni$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+            fn avx_vnni$(<$value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx2::Avx2::with_vnni(), $($arg),*)
             }
             #[cfg(target_arch = "x86_64")]
             #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi1,bmi2,lzcnt,popcnt")]
-            fn avx512$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+            fn avx512$(<$value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::avx512::Avx512::new(), $($arg),*)
             }
             #[cfg(target_arch = "aarch64")]
             #[target_feature(enable = "dotprod")]
-            fn neon_dot$(<$life, $value: $bound>)?($($arg: $type),*) $(-> $out)? {
+            fn neon_dot$(<$value: $bound>)?($($arg: $type),*) $(-> $out)? {
                 body($crate::simd::neon::Neon::with_dot(), $($arg),*)
             }
 

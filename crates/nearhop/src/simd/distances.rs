@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use super::dispatch::kernel;
 use super::primitives::Simd;
+use super::stored::Row;
 use crate::base::{Form, inversion, unit_scale};
 
 /// Above this, an angular distance is taken from the dot product. Below it that would cancel too many digits.
 const NEARLY_PARALLEL: f32 = 0.05;
+/// A correction that takes back this many times what it leaves has cancelled too many digits.
+const MOST_CANCELLED: f32 = 4.0;
 
 /// What is summed over the values `x` of a query and `y` of a row.
 #[derive(Clone, Copy)]
@@ -18,32 +21,6 @@ enum Terms {
     Gaps(f32),
 }
 
-/// The type of a row's values. A row of bytes is padded with zeros to a multiple of [`BYTE_PADDING`].
-pub trait Value: Copy + 'static {
-    /// A register of values, with zeros for any past the row's end.
-    fn load<S: Simd>(simd: S, from: &[Self]) -> S::Floats;
-}
-
-pub const BYTE_PADDING: usize = 16;
-
-impl Value for f32 {
-    #[inline(always)]
-    fn load<S: Simd>(simd: S, from: &[f32]) -> S::Floats {
-        simd.some_floats(from)
-    }
-}
-
-impl Value for u8 {
-    #[inline(always)]
-    fn load<S: Simd>(simd: S, from: &[u8]) -> S::Floats {
-        let mut floats = [0.0; BYTE_PADDING];
-        for (float, &byte) in floats.iter_mut().zip(&from[..S::LANES]) {
-            *float = f32::from(byte);
-        }
-        simd.floats(&floats)
-    }
-}
-
 /// The lanes of both sums for each row. Reading several rows at once keeps more of them in flight from memory, and gives
 /// the same bits as reading one. A sum that the caller ignores is compiled away.
 #[inline(always)]
@@ -51,18 +28,20 @@ fn sums<S: Simd, const ROWS: usize>(
     simd: S,
     terms: Terms,
     query: &[f32],
-    rows: [&[impl Value]; ROWS],
+    rows: [impl Row; ROWS],
 ) -> [[S::Floats; 2]; ROWS] {
     let mut lanes = [[[simd.splat(0.0); 2]; 2]; ROWS];
     let whole = query.len() - query.len() % (2 * S::LANES);
     assert!(rows.iter().all(|row| row.len() >= query.len()));
     for start in (0..whole).step_by(2 * S::LANES) {
         for half in 0..2 {
-            let at = start + half * S::LANES..start + (half + 1) * S::LANES;
+            let at = start + half * S::LANES;
             for (lanes, row) in lanes.iter_mut().zip(rows) {
-                // SAFETY: `at` ends within `whole`, and the rows are at least as long as the query.
-                let (x, y) = unsafe { (query.get_unchecked(at.clone()), row.get_unchecked(at.clone())) };
-                add_terms(simd, terms, simd.floats(x), Value::load(simd, y), &mut lanes[half]);
+                // SAFETY: the register ends within `whole`, and the rows are at least as long as the query.
+                unsafe { std::hint::assert_unchecked(at < at + S::LANES && at + S::LANES <= query.len()) };
+                // SAFETY: as above.
+                unsafe { std::hint::assert_unchecked(at <= row.len() && row.len() - at >= S::LANES) };
+                add_terms(simd, terms, simd.floats(&query[at..at + S::LANES]), row.load(simd, at), &mut lanes[half]);
             }
         }
     }
@@ -70,7 +49,7 @@ fn sums<S: Simd, const ROWS: usize>(
     for ((both, [even, odd]), row) in sums.iter_mut().zip(lanes).zip(rows) {
         *both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
         for at in (whole..query.len()).step_by(S::LANES) {
-            add_terms(simd, terms, simd.some_floats(&query[at..]), Value::load(simd, &row[at..]), both);
+            add_terms(simd, terms, simd.some_floats(&query[at..]), row.load(simd, at), both);
         }
     }
     sums
@@ -78,12 +57,46 @@ fn sums<S: Simd, const ROWS: usize>(
 
 /// Both sums for up to eight `rows`, as numbered by `row`.
 #[inline(always)]
-fn eight_sums<'a, S: Simd, V: Value>(
+fn eight_sums<S: Simd, V: Row>(
     simd: S,
     terms: Terms,
     query: &[f32],
     rows: Range<usize>,
-    row: &impl Fn(usize) -> &'a [V],
+    row: &impl Fn(usize) -> V,
+) -> [[f32; 8]; 2] {
+    let mut sums = eight_loaded_sums(simd, terms, query, rows.clone(), row);
+    if V::HAS_CORRECTIONS {
+        for (at, number) in rows.enumerate() {
+            [sums[0][at], sums[1][at]] = corrected([sums[0][at], sums[1][at]], terms, query, row(number));
+        }
+    }
+    sums
+}
+
+/// Both sums with a row's corrections made. The first is NaN if those leave it imprecise.
+#[inline(always)]
+fn corrected([first, second]: [f32; 2], terms: Terms, query: &[f32], row: impl Row) -> [f32; 2] {
+    let mut wrong = [0.0; 2];
+    let mut right = [0.0; 2];
+    for (at, loaded, value) in row.corrections() {
+        for (sums, y) in [(&mut wrong, loaded), (&mut right, value)] {
+            sums[0] += if let Terms::Gaps(scale) = terms { (query[at] - y * scale).powi(2) } else { query[at] * y };
+            sums[1] += y * y;
+        }
+    }
+    let first = first - wrong[0] + right[0];
+    let is_imprecise = matches!(terms, Terms::Gaps(_)) && wrong[0] > MOST_CANCELLED * first;
+    [if is_imprecise { f32::NAN } else { first }, second - wrong[1] + right[1]]
+}
+
+/// The same of the values as they are loaded.
+#[inline(always)]
+fn eight_loaded_sums<S: Simd, V: Row>(
+    simd: S,
+    terms: Terms,
+    query: &[f32],
+    rows: Range<usize>,
+    row: &impl Fn(usize) -> V,
 ) -> [[f32; 8]; 2] {
     if query.len() <= S::LANES {
         return short_sums::<S, V, 1>(simd, terms, query, rows, row);
@@ -107,19 +120,19 @@ fn eight_sums<'a, S: Simd, V: Value>(
 
 /// The same for rows that take so many `REGISTERS`.
 #[inline(always)]
-fn short_sums<'a, S: Simd, V: Value, const REGISTERS: usize>(
+fn short_sums<S: Simd, V: Row, const REGISTERS: usize>(
     simd: S,
     terms: Terms,
     query: &[f32],
     rows: Range<usize>,
-    row: &impl Fn(usize) -> &'a [V],
+    row: &impl Fn(usize) -> V,
 ) -> [[f32; 8]; 2] {
     let mut lanes = [[simd.splat(0.0); 2]; 8];
     for (at, both) in lanes.iter_mut().enumerate() {
         // Repeating the last row costs less than a branch.
         let y = row((rows.start + at).min(rows.end - 1));
         for start in (0..REGISTERS).map(|register| register * S::LANES) {
-            add_terms(simd, terms, simd.some_floats(&query[start..]), V::load(simd, &y[start..]), both);
+            add_terms(simd, terms, simd.some_floats(&query[start..]), y.load(simd, start), both);
         }
     }
     totals(simd, lanes)
@@ -159,8 +172,9 @@ kernel! {
 }
 
 kernel! {
-    /// Fills `out` with the distance from a prepared `query` to each `row(i)`.
-    pub fn distances<'a, V: Value>(form: Form, query: &[f32], row: impl Fn(usize) -> &'a [V], out: &mut [f32]) = |simd| {
+    /// Fills `out` with the distance from a prepared `query` to each `row(i)`, or with NaN where a row's corrections
+    /// would make it imprecise.
+    pub fn distances<V: Row>(form: Form, query: &[f32], row: impl Fn(usize) -> V, out: &mut [f32]) = |simd| {
         let weight = if form == Form::Inverted { inversion(dot(query, query)) } else { 1.0 };
         for (out, first) in out.chunks_mut(8).zip((0..).step_by(8)) {
             let rows = first..first + out.len();
@@ -171,7 +185,7 @@ kernel! {
                 Form::Inverted => {
                     let [squares, lengths] = eight_sums(simd, Terms::Gaps(1.0), query, rows, &row);
                     for at in 0..8 {
-                        eight[at] = (squares[at] * (weight * inversion(lengths[at]))).min(1e37);
+                        eight[at] = (squares[at] * (weight * inversion(lengths[at]))).clamp(0.0, 1e37);
                     }
                 }
                 Form::Angular => {
@@ -182,7 +196,9 @@ kernel! {
                     for at in 0..out.len() {
                         if eight[at] < NEARLY_PARALLEL {
                             let terms = Terms::Gaps(unit_scale(lengths[at]));
-                            eight[at] = simd.total(sums(simd, terms, query, [row(first + at)])[0][0]);
+                            let row = row(first + at);
+                            let [gaps, _] = sums(simd, terms, query, [row])[0];
+                            eight[at] = corrected([simd.total(gaps), 0.0], terms, query, row)[0];
                         }
                     }
                 }

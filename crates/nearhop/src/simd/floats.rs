@@ -1,6 +1,7 @@
 //! Kernels that go through a vector value by value: sums, scaling, and conversion to and from bytes.
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 use super::dispatch::kernel;
 
@@ -80,15 +81,9 @@ kernel! {
 
 kernel! {
     /// `out = offset + step * halves`.
-    pub fn widen_halves(halves: &[f16], offset: f32, step: f32, out: &mut [f32]) = |simd| {
-        let (eights, rest) = halves[..out.len()].as_chunks::<8>();
-        let (out_eights, out_rest) = out.as_chunks_mut::<8>();
-        for (out, eight) in out_eights.iter_mut().zip(eights) {
-            *out = simd.widen_halves(eight).map(|number| offset + step * number);
-        }
-        for (out, half) in out_rest.iter_mut().zip(rest) {
-            *out = offset + step * half.to_f32();
-        }
+    pub fn widen_halves(halves: &[f16], offset: f32, step: f32, out: &mut [f32]) = |_| {
+        halves[..out.len()].convert_to_f32_slice(out);
+        stretch(out, offset, step);
     }
 }
 

@@ -18,15 +18,17 @@ mod nibbles;
 mod panels;
 mod portable;
 mod primitives;
+mod stored;
 #[cfg(test)]
 mod tests;
 
 pub use all_pairs::{CodePanel, CodeRow, MOST_RANKED_ROWS, RowTerms, rank_rows, set_code_column};
 pub use bits::{TILE_ROWS, Tile, bytes_within, count_ones, list_ones};
 pub use dispatch::instruction_set;
-pub use distances::{BYTE_PADDING, Value, distances, dot, squared_distance};
+pub use distances::{distances, dot, squared_distance};
 pub use floats::{accumulate, difference, magnitude, narrow_to_bytes, round_to_bytes, widen_bytes, widen_halves};
 pub use lists::{count_less, drop_less, first_even, insert_below, mark, ones};
 pub use nibbles::{pack_nibbles, score_codes, unpack_nibbles};
 pub use panels::{ByteRows, PANEL, Panel, ceilings, for_each_above, multiply};
 pub use primitives::{GROUP, Group, tail};
+pub use stored::{BYTE_PADDING, Outlier, Row, Scaled};

@@ -103,12 +103,12 @@ pub trait Simd: Copy {
         sums
     }
 
-    /// Converts eight half floats.
+    /// Loads a register of half floats.
     #[inline(always)]
-    fn widen_halves(self, halves: &[f16; 8]) -> [f32; 8] {
-        let mut floats = [0.0; 8];
-        halves.convert_to_f32_slice(&mut floats);
-        floats
+    fn halves(self, from: &[f16]) -> Self::Floats {
+        let mut floats = [0.0; 16];
+        from[..Self::LANES].convert_to_f32_slice(&mut floats[..Self::LANES]);
+        self.floats(&floats)
     }
 
     /// The same bits as [`Self::total`] of each register.

@@ -11,6 +11,7 @@ use super::lists::*;
 use super::nibbles::*;
 use super::panels::*;
 use super::primitives::*;
+use super::stored::*;
 use crate::base::{Form, unit_scale};
 use crate::memory::Line;
 
@@ -80,6 +81,30 @@ fn exact_distances() {
         assert!((measure(Form::Squared, &a, &b) - squared).abs() < tolerance);
         assert!((measure(Form::Dot, &a, &b) + sum(|a, b| a * b)).abs() < tolerance);
         assert!((measure(Form::Inverted, &a, &b) * lengths[0] * lengths[1] / squared - 1.0).abs() < 1e-4);
+    });
+}
+
+#[test]
+fn scaled_rows_give_the_distances_of_their_values_or_none() {
+    fn check<N: Number>(numbers: &[N], random: &mut Pcg64) {
+        let outliers = [Outlier { position: numbers.len() as u16 / 2, value: 900.0 }];
+        let row = Scaled { offset: -3.0, step: 0.02, outliers: &outliers, numbers };
+        let mut values: Vec<f32> = numbers.iter().map(|&number| -3.0 + 0.02 * number.into()).collect();
+        values[numbers.len() / 2] = 900.0;
+        let near: Vec<f32> = values.iter().map(|value| value + 0.01).collect();
+        for form in [Form::Squared, Form::Angular, Form::Dot, Form::Inverted] {
+            for (query, is_near) in [(&floats(numbers.len(), random), false), (&near, true)] {
+                let (mut found, mut expected) = ([0.0; 3], [0.0]);
+                distances(form, query, |_| row, &mut found);
+                distances(form, query, |_| &values[..], &mut expected);
+                let is_right = (found[2] - expected[0]).abs() <= 1e-4 * expected[0].abs().max(0.1);
+                assert!(is_right || is_near && found[2].is_nan(), "{} against {}", found[2], expected[0]);
+            }
+        }
+    }
+    on_every_level((2..70).chain([768]), |dim, random| {
+        check(&(0..dim).map(|_| random.random::<u8>()).collect::<Vec<_>>(), random);
+        check(&floats(dim, random).into_iter().map(half::f16::from_f32).collect::<Vec<_>>(), random);
     });
 }
 

@@ -8,7 +8,7 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use crate::base::{Settings, Storage};
-use crate::simd;
+use crate::simd::{self, Outlier, Scaled};
 
 #[derive(Clone, Copy)]
 pub struct Format {
@@ -16,14 +16,6 @@ pub struct Format {
     pub storage: Storage,
     /// Float32 values that are whole numbers from 0 to 255, such as pixels, take a byte each and are read sooner.
     pub narrow: bool,
-}
-
-/// A value that is kept exactly, since it would coarsen the step for all the others.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, packed)]
-struct Outlier {
-    position: u16,
-    value: f32,
 }
 
 impl Format {
@@ -86,6 +78,15 @@ impl Format {
         scaling.copy_from_slice(bytemuck::cast_slice(&[offset, step]));
     }
 
+    /// The parts of an `f16` or `i8` row.
+    #[inline(always)]
+    pub fn scaled<'a, N: bytemuck::Pod>(&self, row: &'a [u8]) -> Scaled<'a, N> {
+        let (header, numbers) = row.split_at(self.header_bytes());
+        let [offset, step] = bytemuck::pod_read_unaligned(&header[..8]);
+        let numbers = &bytemuck::cast_slice(numbers)[..self.dim];
+        Scaled { offset, step, outliers: bytemuck::cast_slice(&header[8..]), numbers }
+    }
+
     /// The values of a row, which starts on a multiple of four bytes.
     #[inline]
     pub fn decode<'a>(&self, row: &'a [u8], scratch: &'a mut Vec<f32>) -> &'a [f32] {
@@ -97,14 +98,13 @@ impl Format {
             simd::widen_bytes(row, 0.0, 1.0, scratch);
             return scratch;
         }
-        let (header, numbers) = row.split_at(self.header_bytes());
-        let [offset, step] = bytemuck::pod_read_unaligned(&header[..8]);
+        let Scaled { offset, step, outliers, numbers } = self.scaled::<u8>(row);
         if self.storage == Storage::I8 {
             simd::widen_bytes(numbers, offset, step, scratch);
         } else {
-            simd::widen_halves(bytemuck::cast_slice(numbers), offset, step, scratch);
+            simd::widen_halves(self.scaled(row).numbers, offset, step, scratch);
         }
-        for outlier in bytemuck::cast_slice::<_, Outlier>(&header[8..]) {
+        for outlier in outliers {
             if let Some(value) = scratch.get_mut(usize::from(outlier.position)) {
                 *value = outlier.value;
             }

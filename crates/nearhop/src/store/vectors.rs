@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use half::f16;
 
 use super::format::Format;
 use crate::base::{Form, Result, Storage, require_memory, reserve};
@@ -82,11 +82,7 @@ impl Vectors {
     /// Beside a mapped file it misses the recent rows, which are few.
     #[inline]
     pub fn fetcher(&self) -> Fetcher {
-        self.fetcher_of(if self.row_bytes() <= SHORT_ROW { SHORT_ROW } else { ROW_START })
-    }
-
-    #[inline]
-    fn fetcher_of(&self, most_bytes: usize) -> Fetcher {
+        let most_bytes = if self.row_bytes() <= SHORT_ROW { SHORT_ROW } else { ROW_START };
         Fetcher::new(self.mapped.as_deref().map_or(self.recent.all(), Mapped::unverified), self.row_bytes(), most_bytes)
     }
 
@@ -148,7 +144,7 @@ impl Vectors {
     pub fn distances(&self, form: Form, query: &[f32], nodes: &[u32], scratch: &mut Vec<f32>, out: &mut Vec<f32>) {
         out.resize(nodes.len(), 0.0);
         match (self.format.storage, &self.mapped) {
-            (Storage::F32, _) if self.format.narrow => self.plain_distances::<u8>(form, query, nodes, out),
+            (Storage::F32, _) if self.format.narrow => self.distances_as(form, query, nodes, out, |row| row),
             // Short rows are walked on, so they have been fetched, and any more work for each would show.
             (Storage::F32, None) if self.row_bytes() <= size_of::<Line>() => {
                 let values = bytemuck::cast_slice::<_, f32>(self.recent.all());
@@ -158,27 +154,36 @@ impl Vectors {
                 simd::distances(form, query, |at| &values[nodes[at.min(nodes.len() - 1)] as usize * dim..][..dim], out);
                 out.truncate(nodes.len());
             }
-            (Storage::F32, _) => self.plain_distances::<f32>(form, query, nodes, out),
-            _ => {
-                for (at, out) in out.iter_mut().enumerate() {
-                    fetch_ahead(self.fetcher(), nodes, at);
-                    // Rows are decoded one by one, so nothing else would read the next one meanwhile.
-                    nodes.get(at + 1).into_iter().for_each(|&next| self.fetcher_of(usize::MAX).fetch(next));
-                    *out = self.distance(form, query, nodes[at], scratch);
+            (Storage::F32, _) => self.distances_as(form, query, nodes, out, bytemuck::cast_slice::<_, f32>),
+            (storage, _) => {
+                if storage == Storage::I8 {
+                    self.distances_as(form, query, nodes, out, |row| self.format.scaled::<u8>(row));
+                } else {
+                    self.distances_as(form, query, nodes, out, |row| self.format.scaled::<f16>(row));
+                }
+                for (out, &node) in out.iter_mut().zip(nodes).filter(|(out, _)| out.is_nan()) {
+                    *out = self.distance(form, query, node, scratch);
                 }
             }
         }
     }
 
-    fn plain_distances<V: simd::Value + Pod>(&self, form: Form, query: &[f32], nodes: &[u32], out: &mut [f32]) {
+    fn distances_as<'a, R: simd::Row>(
+        &'a self,
+        form: Form,
+        query: &[f32],
+        nodes: &[u32],
+        out: &mut [f32],
+        read: impl Fn(&'a [u8]) -> R,
+    ) {
         let fetcher = self.fetcher();
         simd::distances(
             form,
             query,
             #[inline(always)]
             |at| {
-                fetch_ahead(fetcher, nodes, at);
-                bytemuck::cast_slice::<_, V>(self.row(nodes[at]))
+                nodes.get(at + AHEAD).into_iter().for_each(|&later| fetcher.fetch(later));
+                read(self.row(nodes[at]))
             },
             out,
         );
@@ -212,12 +217,5 @@ impl Vectors {
         } else {
             format.encode(self.values(node, &mut Vec::new()), row);
         }
-    }
-}
-
-#[inline(always)]
-fn fetch_ahead(fetcher: Fetcher, nodes: &[u32], at: usize) {
-    if let Some(&later) = nodes.get(at + AHEAD) {
-        fetcher.fetch(later);
     }
 }
