@@ -9,6 +9,8 @@ use crate::search::{MAX_RESULTS, Search, for_each_within};
 
 /// The stored values that are copied out at a time to serve as queries.
 const PART_VALUES: usize = 1 << 21;
+/// Most vectors have few pairs or none, so the first search is for only this many, with the vector itself.
+const FIRST_K: usize = 4;
 
 /// Pairs of keys, in order of `first` and then of `second`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -94,11 +96,14 @@ fn for_each_near(
     let is_narrowed = options.filter.is_some() || !distinct.copies.is_empty();
     let firsts: Option<KeySet> = is_narrowed.then(|| distinct.firsts.iter().cloned().collect());
     let options = Search { filter: firsts.as_ref().map(Filter::Allow), ..*options };
-    let search = |queries: &[f32], k, options: &Search| index.search_with(queries, k, options);
+    let effort = options.effort.or(index.settings().recall);
+    let search = |queries: &[f32], k: usize, options: &Search| {
+        index.search_with(queries, k, &Search { effort: effort.with_one_sure(k - 1), ..*options })
+    };
     let rows = PART_VALUES.div_ceil(dim);
     for start in (0..distinct.firsts.len().max(1)).step_by(rows) {
         let part = &distinct.firsts[start..distinct.firsts.len().min(start + rows)];
-        for_each_within(&index.get(part)?, dim, radius, &options, search, |row, keys, distances| {
+        for_each_within(&index.get(part)?, dim, radius, FIRST_K, &options, search, |row, keys, distances| {
             let own = start + row;
             let mut found =
                 keys.iter().zip(distances).filter_map(|(key, &distance)| Some((*positions.get(key)?, distance)));

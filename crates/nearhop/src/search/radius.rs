@@ -5,7 +5,7 @@ use super::rows::{Neighbours, Row, Work};
 use crate::base::{Error, Key, Result, require, require_memory, reserve};
 use crate::filter::Filter;
 
-/// It first asks for this many neighbours, and for three times more until it has passed the radius.
+/// The neighbours that are first asked for.
 const FIRST_K: usize = 16;
 
 /// Finds the `k` nearest to some queries.
@@ -22,7 +22,7 @@ pub fn within_radius(
 ) -> Result<Neighbours> {
     require_memory(queries.len() / dim * size_of::<Row>())?;
     let mut rows = vec![Row::new(); queries.len() / dim];
-    let work = for_each_within(queries, dim, radius, options, search, |row, keys, distances| {
+    let work = for_each_within(queries, dim, radius, FIRST_K, options, search, |row, keys, distances| {
         require_memory(keys.len() * size_of::<(f32, Key)>())?;
         rows[row] = distances.iter().copied().zip(keys.iter().cloned()).collect();
         Ok(())
@@ -34,10 +34,13 @@ pub fn within_radius(
 }
 
 /// Hands each query's number, keys and distances to `take`, in no particular order.
+///
+/// It asks for `first_k` neighbours, and for three times more until it has passed the radius.
 pub fn for_each_within(
     queries: &[f32],
     dim: usize,
     radius: f32,
+    first_k: usize,
     options: &Search,
     search: impl FindNearest,
     mut take: impl FnMut(usize, &[Key], &[f32]) -> Result<()>,
@@ -47,12 +50,12 @@ pub fn for_each_within(
     let filters = options.filter.and_then(Filter::queries);
     if count == 0 || count * dim != queries.len() || filters.is_some_and(|filters| filters != count) {
         // It has the same faults to report as any search.
-        return search(queries, FIRST_K, options).map(|found| found.work);
+        return search(queries, first_k, options).map(|found| found.work);
     }
     let mut work = Work::default();
     require_memory(2 * count * size_of::<usize>())?;
     let mut pending: Vec<usize> = (0..count).collect();
-    let mut k = FIRST_K;
+    let mut k = first_k;
     while !pending.is_empty() {
         for rows in std::mem::take(&mut pending).chunks((BLOCK_RESULTS / k.max(dim / 8)).max(1)) {
             let found = search_rows(queries, dim, rows, options, |queries, options| search(queries, k, options))?;

@@ -10,6 +10,8 @@ use crate::memory::Line;
 pub const PANEL: usize = 64;
 /// Added to a column's values, so that they are the 0..=127 that every CPU multiplies exactly.
 const BIAS: i32 = 64;
+/// The longest ranking that [`ceilings`] keeps. Longer ones give lower ceilings, and take longer.
+const MOST_RANKS: usize = 12;
 
 /// Up to 64 columns of a matrix, rounded to 7 bits and interleaved four values at a time.
 #[derive(Clone)]
@@ -165,8 +167,11 @@ kernel! {
         // Only the least of each part is ranked. With several parts for each of `k`, little is lost.
         let part = (rows.len() / (4 * k)).max(1);
         let lesser = |a: f32, b: f32| if a < b { a } else { b };
-        let mut ranked = vec![[f32::INFINITY; PANEL]; k];
-        for (products, rows) in products.chunks(part).zip(rows.chunks(part)) {
+        // A long ranking is slow, so parts are dealt out to several short ones, whose ends are compared.
+        let rankings = k.div_ceil(MOST_RANKS);
+        let ranks = k.div_ceil(rankings);
+        let mut ranked = vec![[f32::INFINITY; PANEL]; rankings * ranks];
+        for (number, (products, rows)) in products.chunks(part).zip(rows.chunks(part)).enumerate() {
             let mut least = [f32::INFINITY; PANEL];
             for (products, [own, first, second]) in products.iter().zip(rows) {
                 for at in 0..PANEL {
@@ -174,7 +179,7 @@ kernel! {
                     least[at] = lesser(value, least[at]);
                 }
             }
-            for rank in &mut ranked {
+            for rank in &mut ranked[number % rankings * ranks..][..ranks] {
                 for at in 0..PANEL {
                     let greater = if least[at] > rank[at] { least[at] } else { rank[at] };
                     rank[at] = lesser(least[at], rank[at]);
@@ -182,6 +187,7 @@ kernel! {
                 }
             }
         }
-        ranked[k - 1]
+        let ends = ranked.chunks(ranks).map(|ranking| ranking[ranks - 1]);
+        ends.fold([f32::NEG_INFINITY; PANEL], |most, end| std::array::from_fn(|at| most[at].max(end[at])))
     }
 }

@@ -230,7 +230,7 @@ fn ceilings_have_k_rows_at_or_below_them_and_few_more() {
         for (c, ceiling) in ceilings(&products, &rows, 2.0, &columns, k).into_iter().enumerate() {
             let value =
                 |r: usize| 2.0 * rows[r][0] - products[r][c] + rows[r][1] * columns[1][c] + rows[r][2] * columns[2][c];
-            assert!((k..=2 * k + 2).contains(&(0..203).filter(|&r| value(r) <= ceiling).count()));
+            assert!((k..=3 * k + 2).contains(&(0..203).filter(|&r| value(r) <= ceiling).count()));
         }
     });
 }
