@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, peek: Peek, depth: usize) -> std::result::Result<Value, JiterError> {
         let index = self.json.current_index();
-        let fault = |kind| JiterError { error_type: JiterErrorType::JsonError(kind), index };
+        let fault = |kind| JiterError::new(JiterErrorType::JsonError(kind), index);
         Ok(match peek {
             _ if depth > MOST_DEPTH => return Err(fault(JsonErrorType::RecursionLimitExceeded)),
             Peek::Null => self.json.known_null().map(|()| Value::Null)?,

@@ -1,6 +1,6 @@
 //! A report as one web page, with no script and nothing to fetch.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::{Block, Histogram, Plot, Report, Table};
 
@@ -13,7 +13,7 @@ impl Report {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     title { (self.title) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     h1 { (self.title) }
@@ -26,7 +26,7 @@ impl Report {
     }
 }
 
-fn block(block: &Block) -> Markup {
+fn block(block: &Block) -> Html {
     html! {
         @match block {
             Block::Heading(heading) => h2 { (heading) },
@@ -40,7 +40,7 @@ fn block(block: &Block) -> Markup {
     }
 }
 
-fn table(table: &Table) -> Markup {
+fn table(table: &Table) -> Html {
     let numeric: Vec<bool> = (0..table.header.len()).map(|column| table.is_numeric(column)).collect();
     html! {
         div.table { table {
@@ -52,13 +52,13 @@ fn table(table: &Table) -> Markup {
     }
 }
 
-fn plot(plot: &Plot) -> Markup {
+fn plot(plot: &Plot) -> Html {
     html! {
         @if let Some(svg) = plot.to_svg() {
             figure {
                 figcaption { (plot.title) }
                 // The plotting library escapes the text that it draws.
-                div role="img" aria-label=(plot.title) { (PreEscaped(svg)) }
+                div role="img" aria-label=(plot.title) { (Html::from_already_escaped(svg)) }
                 div.legend { @for (name, border) in plot.legend() {
                     span { i style={ "border-top: " (border) } {} (name) }
                 } }
@@ -67,7 +67,7 @@ fn plot(plot: &Plot) -> Markup {
     }
 }
 
-fn histogram(histogram: &Histogram) -> Markup {
+fn histogram(histogram: &Histogram) -> Html {
     html! {
         figure {
             figcaption { (histogram.title) }
