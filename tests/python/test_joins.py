@@ -43,11 +43,15 @@ def index(request, tmp_path_factory):
 def test_pairs_finds_each_once(index, where):
     eligible = ROWS[ROWS % 3 != 1] if where else ROWS
     close = np.argwhere(np.triu(distances(VECTORS[eligible], VECTORS[eligible]) <= 0.5, 1))
-    first, second, apart = index.pairs(0.5, where=where)
+    first, second, apart = index.pairs(0.5, where=where, exact=True)
     assert len(first) > 100_000
     assert np.array_equal(np.c_[first, second], eligible[close])
     assert np.allclose(apart, np.linalg.norm(VECTORS[first] - VECTORS[second], axis=1), atol=1e-5)
-    groups = index.duplicates(0.5, where=where)
+    # Nearly all pairs are within the one large group, so the target is held to on the 300 that stand alone.
+    found = list(zip(*index.pairs(0.5, where=where)[:2], strict=True))
+    assert found == sorted(set(found) & set(zip(first, second, strict=True)))
+    assert len(first) - len(found) <= 3
+    groups = index.duplicates(0.5, where=where, exact=True)
     assert sorted(pair for keys in groups for pair in itertools.combinations(keys, 2)) == list(
         zip(first, second, strict=True)
     )

@@ -217,11 +217,18 @@ fn a_bulk_load_links_every_kind_of_row_and_gives_the_same_bytes_on_any_threads()
 fn codes_widen_where_near_rows_differ_in_what_they_drop() {
     let mut random = Random::new(13);
     let directions = random.units(16, 300);
-    let scenes = random.blends(1000, &directions);
-    let rows = |random: &mut Random, each| random.around(&scenes, each, 0.03);
-    let (data, queries) = (rows(&mut random, 40), rows(&mut random, 1));
+    // Each scene varies in ways of its own, which a thin sample of all the rows does not show.
+    let scene = |centre: &Vec<f32>| {
+        let own = random.units(30, 300);
+        let frame = |change: Vec<f32>| centre.iter().zip(change).map(|(a, b)| a + 0.25 * b).collect();
+        random.blends(101, &own).into_iter().map(frame).collect::<Vectors>()
+    };
+    let mut scenes: Vec<Vectors> = Random::new(14).blends(300, &directions).iter().map(scene).collect();
+    let queries: Vectors = scenes.iter_mut().filter_map(Vec::pop).take(100).collect();
+    let thin: Vectors = scenes.iter().flat_map(|scene| scene[..13].to_vec()).collect();
+    let data = scenes.concat();
     let index = build(Metric::L2, &data);
-    let plain = build(Metric::L2, &random.blends(10_000, &directions));
-    assert!(index.stats().codes.unwrap().bytes > plain.stats().codes.unwrap().bytes);
-    assert_at_least!(recall(&index, &data, &queries[..100], Effort::Target), 0.98);
+    let code_bytes = |index: &Index| index.stats().codes.unwrap().bytes;
+    assert_eq!((code_bytes(&build(Metric::L2, &thin)), code_bytes(&index)), (64, 128));
+    assert_at_least!(recall(&index, &data, &queries, Effort::Target), 0.98);
 }
