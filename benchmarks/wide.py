@@ -103,13 +103,15 @@ def pairs(ours: Nearhop, theirs: Faiss, stored: Data) -> tuple[float, float]:
     """Rows per second. FAISS searches around a sample of its own vectors, each of which finds itself too."""
     radius, count = pair_radius(ours, stored), len(stored.queries)
     bound = faiss_bound(radius, stored.metric)
-    own = count * (stored.metric != "ip")
-    within = theirs.index.storage.range_search(stored.queries, bound)[0][-1] - own
+    within = theirs.index.storage.range_search(stored.queries, bound)[0][-1] - count
 
     def their_count(ef: int) -> int:
-        return theirs.index.range_search(stored.queries, bound, params=faiss.SearchParametersHNSW(efSearch=ef))[0][-1]
+        ask = partial(theirs.index.range_search, params=faiss.SearchParametersHNSW(efSearch=ef))
+        # FAISS aborts on a range search that is long enough for it to split.
+        rows = max(1, 10**7 // (stored.dim * ef))
+        return sum(len(ask(stored.queries[start : start + rows], bound)[2]) for start in range(0, count, rows))
 
-    their_time = seconds_at(RECALL, their_count, lambda found: (found - own) / within, 2)
+    their_time = seconds_at(RECALL, their_count, lambda found: (found - count) / within, 2)
     our_time = best_seconds(partial(ours.index.pairs, radius, recall=RECALL, threads=1))
     return len(stored.base) / our_time, count / their_time
 
@@ -146,7 +148,8 @@ def other_interfaces(ours: Nearhop, data: Data, folder: Path) -> dict[str, dict[
     radius = pair_radius(ours, data)
     cli["where"] = count / search("--where", '{"tenant": 0}', "--recall", RECALL)
     cli["group_by"] = count / search("--group-by", "document", "--recall", RECALL)
-    cli["pairs"] = size / command("pairs", index, f"--radius={radius}", "--recall", RECALL, "--threads", 1)
+    if data.metric != "ip":
+        cli["pairs"] = size / command("pairs", index, f"--radius={radius}", "--recall", RECALL, "--threads", 1)
     rust = run("examples/operations", base, queries, data.metric, radius, *beams.values())
     return {"cli": cli, "rust": json.loads(rust)}
 
@@ -166,7 +169,8 @@ def measure(data: Data, folder: Path) -> dict[str, dict[str, float]]:
     table["python"]["default"] = count / best_seconds(partial(ours.index.search, data.queries, K, threads=1))
     table["python"]["knn_graph"] = size / best_seconds(partial(ours.index.knn_graph, K, recall=RECALL, threads=1))
     ours.index.update(np.arange(size), attributes(size))
-    table["python"]["pairs"], table["faiss"]["pairs"] = pairs(ours, libraries["faiss"], stored)
+    if data.metric != "ip":  # There, long vectors pair with nearly all others.
+        table["python"]["pairs"], table["faiss"]["pairs"] = pairs(ours, libraries["faiss"], stored)
     table["python"]["durable add"] = durable_adds(ours, data, folder)
     for name, our_time, their_time in ours_and_faiss(ours, libraries["faiss"], data):
         table["python"][name], table["faiss"][name] = count / our_time, count / their_time

@@ -66,8 +66,10 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         search(K, Search { filter: Some(Filter::Where(&tenant)), ..with(RECALL) })
     })?;
     rates.time("group_by", count, PATIENCE, || search(K, Search { group_by: Some("document"), ..with(RECALL) }))?;
-    let pair_radius = pair_radius.parse()?;
-    rates.time("pairs", size, PATIENCE, || index.pairs(pair_radius, &with(RECALL)))?;
+    if metric != "ip" {
+        let pair_radius = pair_radius.parse()?;
+        rates.time("pairs", size, PATIENCE, || index.pairs(pair_radius, &with(RECALL)))?;
+    }
     let exact = rates.time("exact", count, PATIENCE, || search(K, with(Effort::Exact)))?;
 
     let mut radii: Vec<f32> = exact.rows().map(|(_, distances)| distances[K - 1]).collect();
