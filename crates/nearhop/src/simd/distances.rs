@@ -46,7 +46,10 @@ fn sums<S: Simd, const ROWS: usize>(
         }
     }
     let mut sums = [[simd.splat(0.0); 2]; ROWS];
-    for ((both, [even, odd]), row) in sums.iter_mut().zip(lanes).zip(rows) {
+    for (number, both) in sums.iter_mut().enumerate() {
+        // Zipping arrays of the widest registers is not inlined.
+        let [even, odd] = lanes[number];
+        let row = rows[number];
         *both = [simd.add(even[0], odd[0]), simd.add(even[1], odd[1])];
         for at in (whole..query.len()).step_by(S::LANES) {
             add_terms(simd, terms, simd.some_floats(&query[at..]), row.load(simd, at), both);
