@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 MOST_EFFORT = 8192
+SETTLING_RUNS = 4
 
 
 def timed(job: Callable[[], Any]) -> tuple[Any, float]:
@@ -24,6 +25,13 @@ def best_seconds(job: Callable[[], object], patience: float = 0.1) -> float:
     while sum(times) < patience:
         times.append(seconds(job))
     return min(times)
+
+
+def settled_seconds(search: Callable[[], object]) -> float:
+    """For a search of a few hundred queries with a recall target, once the audit has seen some thousands."""
+    for _ in range(SETTLING_RUNS):
+        search()
+    return best_seconds(search)
 
 
 def efforts(least: int, growth: float) -> Iterator[int]:

@@ -2,6 +2,7 @@
 
 Each figure is rows or queries per second. Builds use all cores and everything else one. Searches are at recall 0.95,
 except that `default` is nearhop's own choice for 0.99, against peers at the least effort that reaches 0.99.
+`first queries` is the same on a fresh index, whose audit has yet to learn that effort.
 """
 
 import argparse
@@ -22,7 +23,7 @@ import nearhop
 import sets
 from libraries import Faiss, Hnswlib, Nearhop
 from sets import Data, overlap
-from timing import best_seconds, efforts, seconds, seconds_at, timed
+from timing import best_seconds, efforts, seconds, seconds_at, settled_seconds, timed
 
 K, RECALL, QUERIES = 10, 0.95, 500
 RELEASE = Path(__file__).parents[1] / "target" / "release"
@@ -64,7 +65,8 @@ def shared(library: Any, data: Data, folder: Path) -> Rates:
 
 def peer(library: Any, data: Data, stored: Data) -> Rates:
     """A peer's graph of neighbours is a search for its own vectors, timed on a sample."""
-    yield "default", len(data.queries) / seconds_at(0.99, partial(library.search, data.queries, K), data.recall, K)
+    rate = len(data.queries) / seconds_at(0.99, partial(library.search, data.queries, K), data.recall, K)
+    yield from (("first queries", rate), ("default", rate))
     search = partial(library.search, stored.queries, K + 1)
     yield "knn_graph", len(stored.queries) / seconds_at(RECALL, search, stored.recall, K + 1)
 
@@ -78,12 +80,12 @@ def ours_and_faiss(ours: Nearhop, theirs: Faiss, data: Data) -> Iterator[tuple[s
     recall = partial(overlap, truth=search(where=tenant, exact=True)[0])
     scan = best_seconds(partial(theirs.scan, data.queries, K, selector))
     walk = seconds_at(RECALL, partial(theirs.search, data.queries, K, selector=selector), recall, K, give_up=scan)
-    yield "where", best_seconds(partial(search, where=tenant, recall=RECALL)), min(walk, scan)
+    yield "where", settled_seconds(partial(search, where=tenant, recall=RECALL)), min(walk, scan)
 
     # FAISS has no groups, so it is asked for twice as many rows, and the time to drop repeats is not counted.
     recall = partial(overlap, truth=search(group_by="document", exact=True)[0])
     widened = seconds_at(RECALL, partial(theirs.search, data.queries, 2 * K), recall, 2 * K)
-    yield "group_by", best_seconds(partial(search, group_by="document", recall=RECALL)), widened
+    yield "group_by", settled_seconds(partial(search, group_by="document", recall=RECALL)), widened
 
     radius = float(np.median(search(exact=True)[1][:, -1]))
     bound = faiss_bound(radius, data.metric)
@@ -141,7 +143,7 @@ def other_interfaces(ours: Nearhop, data: Data, folder: Path) -> dict[str, dict[
     search = partial(command, "search", index, queries, "--threads", 1, "--format", "csv")
     cli = {"build": size / command("build", base, "-o", index, "--metric", data.metric)}
     cli |= {f"search k={k}": count / search("-k", k, "--ef", ef) for k, ef in beams.items()}
-    cli |= {"default": count / search(), "exact": count / search("--exact")}
+    cli |= {"first queries": count / search(), "exact": count / search("--exact")}
     cli |= {"durable add": 1 / command("add", index, one)}
     cli |= {"remove": count / command("remove", index, *range(count))}
     ours.index.save(index)
@@ -166,7 +168,9 @@ def measure(data: Data, folder: Path) -> dict[str, dict[str, float]]:
     ours = libraries["python"]
     for column in "hnswlib", "faiss":
         table[column] |= peer(libraries[column], data, stored)
-    table["python"]["default"] = count / best_seconds(partial(ours.index.search, data.queries, K, threads=1))
+    search = partial(ours.index.search, data.queries, K, threads=1)
+    table["python"]["first queries"] = count / seconds(search)
+    table["python"]["default"] = count / settled_seconds(search)
     table["python"]["knn_graph"] = size / best_seconds(partial(ours.index.knn_graph, K, recall=RECALL, threads=1))
     ours.index.update(np.arange(size), attributes(size))
     if data.metric != "ip":  # There, long vectors pair with nearly all others.

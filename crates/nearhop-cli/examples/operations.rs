@@ -15,6 +15,8 @@ const DOCUMENT_ROWS: i64 = 5;
 const DURABLE_ADDS: usize = 100;
 /// A job that changes nothing is repeated for this many seconds, and its best run counts.
 const PATIENCE: f64 = 0.1;
+/// A search with a recall target first runs this many times, so that its audit settles.
+const SETTLING_RUNS: usize = 4;
 
 #[derive(Default)]
 struct Rates(BTreeMap<String, f64>);
@@ -31,6 +33,11 @@ impl Rates {
                 return Ok(result);
             }
         }
+    }
+
+    fn time_settled<T>(&mut self, name: &str, items: usize, job: impl Fn() -> Result<T>) -> Result<T> {
+        (0..SETTLING_RUNS).try_for_each(|_| job().map(drop))?;
+        self.time(name, items, PATIENCE, job)
     }
 }
 
@@ -54,7 +61,8 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     }
     let one = |query| index.search_with(query, K, &with(beams[1])).map(drop);
     rates.time("one by one", count, PATIENCE, || singles().try_for_each(one))?;
-    rates.time("default", count, PATIENCE, || search(K, with(Effort::Target)))?;
+    rates.time("first queries", count, 0.0, || search(K, with(Effort::Target)))?;
+    rates.time_settled("default", count, || search(K, with(Effort::Target)))?;
     rates.time("knn_graph", size, 0.0, || index.knn_graph(K, &with(RECALL)))?;
     let mut attributes = AttributeTable::default();
     for row in 0..size as i64 {
@@ -62,10 +70,9 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     }
     index.update(&index.keys(), &attributes)?;
     let tenant = Condition::eq("tenant", 0);
-    rates.time("where", count, PATIENCE, || {
-        search(K, Search { filter: Some(Filter::Where(&tenant)), ..with(RECALL) })
-    })?;
-    rates.time("group_by", count, PATIENCE, || search(K, Search { group_by: Some("document"), ..with(RECALL) }))?;
+    rates
+        .time_settled("where", count, || search(K, Search { filter: Some(Filter::Where(&tenant)), ..with(RECALL) }))?;
+    rates.time_settled("group_by", count, || search(K, Search { group_by: Some("document"), ..with(RECALL) }))?;
     if metric != "ip" {
         let pair_radius = pair_radius.parse()?;
         rates.time("pairs", size, PATIENCE, || index.pairs(pair_radius, &with(RECALL)))?;

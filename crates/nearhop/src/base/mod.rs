@@ -1,6 +1,7 @@
 //! What every other part uses: errors, keys, metrics, settings and threads.
 
 mod allocate;
+mod buckets;
 mod error;
 mod form;
 mod key;
@@ -13,6 +14,7 @@ mod timeline;
 mod workers;
 
 pub use allocate::{affordable, is_in_trial, require_memory, require_text_key, reserve, reserve_map, table_bytes};
+pub use buckets::Buckets;
 pub use error::{Error, Result};
 pub(crate) use error::{require, verify};
 pub use form::{Form, inversion, unit_scale};

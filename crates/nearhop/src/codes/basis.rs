@@ -19,25 +19,25 @@ pub struct Components {
 
 /// Up to `most` components of a centred `sample`, which has a vector in each column.
 pub fn components(sample: MatRef<f32>, most: usize, workers: &Workers) -> Result<Option<Components>> {
-    if sample.nrows() <= most {
-        return all_components(sample, workers);
+    if sample.nrows() <= most + most / 2 {
+        return leading_components(sample, most, workers);
     }
     // The eigenproblem is cubic in its size, so long vectors are first cut down to a subspace that holds the leading
     // components: the span of some of the vectors, after one power iteration.
     let overlaps = product(sample.transpose(), sample.subcols(0, most), workers)?;
     let subspace = product(sample, overlaps.as_ref(), workers)?.qr().compute_thin_Q();
     let reduced = product(sample.transpose(), subspace.as_ref(), workers)?;
-    let Some(within) = all_components(reduced.transpose(), workers)? else { return Ok(None) };
+    let Some(within) = leading_components(reduced.transpose(), most, workers)? else { return Ok(None) };
     Ok(Some(Components { directions: product(subspace.as_ref(), within.directions.as_ref(), workers)?, ..within }))
 }
 
-fn all_components(sample: MatRef<f32>, workers: &Workers) -> Result<Option<Components>> {
+fn leading_components(sample: MatRef<f32>, most: usize, workers: &Workers) -> Result<Option<Components>> {
     // Only the lower triangle is read.
     let moments = partial_product(sample, sample.transpose(), |rows_so_far| rows_so_far, workers)?;
     let Ok(eigen) = moments.self_adjoint_eigen(Side::Lower) else { return Ok(None) };
-    let sums = eigen.S().column_vector().iter().rev();
+    let sums = eigen.S().column_vector().iter().rev().take(most);
     Ok(Some(Components {
-        directions: eigen.U().reverse_cols().to_owned(),
+        directions: eigen.U().reverse_cols().subcols(0, sums.len()).to_owned(),
         variances: sums.map(|sum| sum.max(0.0) / sample.ncols() as f32).collect(),
     }))
 }

@@ -3,9 +3,9 @@
 //! Each code joins the groups of its nearest few leaders, and each group is divided likewise into leaves. Within a
 //! leaf, each code and its nearest few are listed for each other.
 
-use super::codec::{NIBBLE_ZERO, tail_bytes};
+use super::codec::Query;
 use super::table::Codes;
-use crate::base::{Metric, Result, Workers, inversion, require_memory};
+use crate::base::{Buckets, Result, Workers, require_memory};
 use crate::memory::Line;
 use crate::simd::{self, CodePanel, CodeRow, MOST_RANKED_ROWS, PANEL, RowTerms};
 
@@ -37,16 +37,15 @@ pub struct NearLists {
 /// Some codes, and for each a list of the places of others.
 struct Group {
     members: Vec<u32>,
-    starts: Vec<u32>,
-    lists: Vec<u16>,
+    lists: Buckets<u16>,
 }
 
 impl NearLists {
     /// Some may come more than once.
     pub fn of(&self, code: usize) -> Vec<u32> {
         let lists = self.places[code * self.fanout..][..self.fanout].iter().map(|&[group, place]| {
-            let Group { members, starts, lists } = &self.groups[usize::from(group)];
-            (members, &lists[starts[usize::from(place)] as usize..starts[usize::from(place) + 1] as usize])
+            let Group { members, lists } = &self.groups[usize::from(group)];
+            (members, lists.get(usize::from(place)))
         });
         let mut near = Vec::with_capacity(lists.clone().map(|(_, list)| list.len()).sum());
         lists.for_each(|(members, list)| near.extend(list.iter().map(|&place| members[usize::from(place)])));
@@ -123,14 +122,12 @@ impl Codes {
 
     fn unpack(&self, codes: &[u32]) -> Unpacked {
         self.fetcher().fetch_all(codes);
+        let mut query = Query::default();
         let unpack = |&code: &u32| {
-            let code = self.rows.row(code);
-            let [length, norm, scale] = simd::tail(code);
-            let mut halves = [Line::ZERO; 2];
-            let sum = simd::unpack_nibbles(code, tail_bytes(self.codec.metric), &mut halves);
-            let values: CodeRow = halves.map(|half| std::array::from_fn(|at| half.0[at]));
-            let weight = if self.codec.metric == Metric::Ip { inversion(length) } else { 1.0 };
-            (values, RowTerms { bias: NIBBLE_ZERO * sum as f32, step: scale, norm, weight })
+            self.point_at(&mut query, code);
+            let Query { bias, step, norm, weight, .. } = query;
+            let values: CodeRow = [0, 1].map(|half| std::array::from_fn(|at| query.values[half].0[at]));
+            (values, RowTerms { bias, step: 2.0 * step, norm, weight })
         };
         let (values, terms) = codes.iter().map(unpack).unzip();
         Unpacked { values, terms }
@@ -164,25 +161,9 @@ struct Unpacked {
 impl Group {
     /// From pairs of a member's place and a place for its list, many of them repeated.
     fn new(members: Vec<u32>, pairs: &[[u16; 2]]) -> Self {
-        let mut starts = vec![0; members.len() + 1];
-        pairs.iter().for_each(|&[place, _]| starts[usize::from(place)] += 1);
-        (1..starts.len()).for_each(|place| starts[place] += starts[place - 1]);
-        let mut lists = vec![0; pairs.len()];
-        for &[place, other] in pairs {
-            starts[usize::from(place)] -= 1;
-            lists[starts[usize::from(place)] as usize] = other;
-        }
-
+        let lists = Buckets::new(members.len(), pairs.iter().map(|&[place, other]| (usize::from(place), other)));
         let mut last_listed_by = vec![usize::MAX; members.len()];
-        let mut len = 0;
-        for place in 0..members.len() {
-            for at in std::mem::replace(&mut starts[place], len as u32)..starts[place + 1] {
-                let other = lists[at as usize];
-                lists[len] = other;
-                len += usize::from(std::mem::replace(&mut last_listed_by[usize::from(other)], place) != place);
-            }
-        }
-        starts[members.len()] = len as u32;
-        Self { members, starts, lists: lists[..len].to_vec() }
+        let is_new = |place, other| std::mem::replace(&mut last_listed_by[usize::from(other)], place) != place;
+        Self { members, lists: lists.filtered(is_new) }
     }
 }

@@ -26,9 +26,7 @@ impl Codes {
         query.bias = NIBBLE_ZERO * sum as f32;
         query.step = scale / 2.0;
         query.norm = norm;
-        if self.codec.metric == Metric::Ip {
-            query.weight = inversion(length);
-        }
+        query.weight = if self.codec.metric == Metric::Ip { inversion(length) } else { 1.0 };
     }
 
     /// Replaces `out` with the estimated distance to each node.

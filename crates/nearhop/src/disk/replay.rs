@@ -44,7 +44,7 @@ fn apply(state: &mut State, entry: Entry, rest: &mut Entries) -> Result<()> {
         Entry::Rekey { removed, given } => {
             let given: Vec<_> = given.iter().map(|(saved, node, bytes)| (key(saved), *node, record(bytes))).collect();
             let keys: HashSet<&Key> = given.iter().map(|(key, ..)| key).collect();
-            let has_nodes = given.iter().all(|&(_, node, _)| is_linked(state, node));
+            let has_nodes = given.iter().all(|&(_, node, _)| state.is_linked(node));
             verify!(keys.len() == given.len() && has_nodes, "a key is repeated, or belongs to no node");
             state.history.key_rules.check_new(keys).map_err(Error::corrupt)?;
             state.apply(&mut write::make_room(state, given.len(), 0)?)?;
@@ -136,13 +136,13 @@ fn new_nodes(state: &State, staged: &Staged, slots: usize, saved: Vec<SavedNode>
         links.iter().enumerate().try_for_each(|(layer, links)| check_row(&state.graph, slots, node, layer, links))?;
         // So parents form no cycle.
         verify!(
-            parent.is_none_or(|parent| is_linked(state, parent) || earlier.contains(&parent)),
+            parent.is_none_or(|parent| state.is_linked(parent) || earlier.contains(&parent)),
             "a parent is no node"
         );
         earlier.insert(node);
         nodes.push(NewNode { node, links: links.into_owned(), parent, dense, outlier });
     }
-    verify!(staged.nodes.iter().all(|node| is_linked(state, *node) || earlier.contains(node)), "a row has no node");
+    verify!(staged.nodes.iter().all(|node| state.is_linked(*node) || earlier.contains(node)), "a row has no node");
     Ok(nodes)
 }
 
@@ -190,10 +190,6 @@ fn joined<'a, T: Pod>(parts: impl Iterator<Item = &'a Bytes>) -> Result<Vec<T>> 
         items.append(&mut pod_collect_to_vec::<u8, T>(part));
     }
     Ok(items)
-}
-
-fn is_linked(state: &State, node: u32) -> bool {
-    state.keys.live().contains(node) || state.keyless().contains(node)
 }
 
 fn key(saved: &SavedKey) -> Key {

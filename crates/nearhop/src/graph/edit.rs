@@ -112,13 +112,22 @@ impl Relinks {
 }
 
 impl Graph {
-    /// It fails only for lack of memory, and then changes nothing.
-    pub fn insert(&mut self, insertion: &Insertion, workers: &Workers) -> Result<()> {
+    /// Gets the memory for these nodes, or changes nothing that can be seen.
+    pub fn reserve_for(&mut self, nodes: &[NewNode]) -> Result<()> {
         for (below, layer) in self.upper.iter_mut().enumerate() {
-            layer.reserve(insertion.nodes.iter().filter(|new| new.links.len() > below + 1).count())?;
+            layer.reserve(nodes.iter().filter(|new| new.links.len() > below + 1).count())?;
         }
-        self.grow(insertion.nodes.iter().fold(self.slots(), |slots, new| slots.max(new.node as usize + 1)))?;
-        for &NewNode { node, ref links, parent, dense, outlier } in &insertion.nodes {
+        self.reserve(self.slots_with(nodes))
+    }
+
+    fn slots_with(&self, nodes: &[NewNode]) -> usize {
+        nodes.iter().fold(self.slots(), |slots, new| slots.max(new.node as usize + 1))
+    }
+
+    /// Writes the nodes' own rows. It cannot fail after [`Self::reserve_for`].
+    pub fn insert(&mut self, nodes: &[NewNode]) -> Result<()> {
+        self.grow(self.slots_with(nodes))?;
+        for &NewNode { node, ref links, parent, dense, outlier } in nodes {
             self.raise(node, links.len() - 1);
             links.iter().enumerate().for_each(|(layer, links)| self.set_links(node, layer, links));
             self.tree.set_parent(node, parent);
@@ -130,7 +139,6 @@ impl Graph {
                 self.note_outlier(node);
             }
         }
-        self.relink(&insertion.relinks, workers);
         Ok(())
     }
 

@@ -4,31 +4,34 @@ use hashbrown::HashMap;
 
 use super::linker::Linker;
 use super::space::Space;
-use crate::base::Workers;
+use crate::base::{Buckets, Workers};
 use crate::graph::{Graph, NewNode, Relinks, add_tree_link};
 
 /// About the most links that a thread makes at a time. Rows are dealt out to those tasks so many together.
 const TASK_LINKS: usize = 256;
 const ROWS_TOGETHER: usize = 8;
+/// The new nodes whose links a thread deals out at a time.
+const DEALT_NODES: usize = 512;
 /// How far ahead rows are fetched.
 const ROWS_AHEAD: usize = 4;
 
 impl<S: Space> Linker<'_, S> {
     /// The rows that change when every link of the round's `nodes` is made both ways.
     pub(super) fn link_back(&self, workers: &Workers, nodes: &[NewNode]) -> Vec<Relinks> {
-        let count: usize = nodes.iter().map(|new| new.links[0].len()).sum();
-        let mut tasks = vec![Vec::new(); count.div_ceil(TASK_LINKS).next_power_of_two()];
-        tasks.iter_mut().for_each(|task| task.reserve(count.min(2 * TASK_LINKS)));
-        let wrap = tasks.len() - 1;
-        for (source, new) in nodes.iter().enumerate() {
-            for (layer, targets) in new.links.iter().enumerate() {
-                for &target in targets {
-                    tasks[(target as usize / ROWS_TOGETHER) & wrap].push(BackLink::new(layer, target, source));
+        let tasks = (nodes.len() * self.graph.m()).div_ceil(TASK_LINKS).next_power_of_two();
+        let dealt = workers.map(nodes.chunks(DEALT_NODES).enumerate(), |(part, nodes)| {
+            let mut links = Vec::with_capacity(nodes.len() * self.graph.m());
+            for (source, new) in (part * DEALT_NODES..).zip(nodes) {
+                for (layer, targets) in new.links.iter().enumerate() {
+                    links.extend(targets.iter().map(|&target| BackLink::new(layer, target, source)));
                 }
             }
-        }
+            let task = |link: BackLink| (link.row().1 as usize / ROWS_TOGETHER) & (tasks - 1);
+            Buckets::new(tasks, links.iter().map(|&link| (task(link), link)))
+        });
         let round = Round { graph: self.graph, nodes, by_node: nodes.iter().map(|new| (new.node, new)).collect() };
-        workers.map(tasks.into_iter(), |mut back_links| {
+        workers.map(0..tasks, |task| {
+            let mut back_links = dealt.iter().map(|part| part.get(task)).collect::<Vec<_>>().concat();
             back_links.sort_unstable();
             self.extend_rows(&round, &back_links.chunk_by(|a, b| a.row() == b.row()).collect::<Vec<_>>())
         })
@@ -101,7 +104,7 @@ impl Round<'_> {
 }
 
 /// A link to be made from a target to a node of the round. It is one integer, which sorts by the target's row.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct BackLink(u64);
 
 impl BackLink {

@@ -29,11 +29,9 @@ pub struct NewNodes<'a> {
     pub nodes: &'a [u32],
     /// They come in runs of these lengths. On layer 0, a node is not compared with those of other runs.
     pub runs: &'a [usize],
-    pub candidates: Option<Candidates<'a>>,
+    /// Gives what is known of the node at some place in the round.
+    pub near: Option<&'a (dyn Fn(usize) -> Near + Sync)>,
 }
-
-/// Gives the [`Near`] of the node at some place in the round.
-pub type Candidates<'a> = &'a (dyn Fn(usize) -> Near + Sync);
 
 /// Nodes that are already known to be near a new one.
 #[derive(Default)]
@@ -71,7 +69,7 @@ impl<S: Space> Linker<'_, S> {
     fn choose_links(
         &self,
         workers: &Workers,
-        NewNodes { nodes, runs, candidates }: NewNodes,
+        NewNodes { nodes, runs, near }: NewNodes,
         levels: &[usize],
         mut probes: &mut [S::Probe],
     ) -> Result<(Vec<NewNode>, Vec<Parents>)> {
@@ -97,8 +95,7 @@ impl<S: Space> Linker<'_, S> {
         }
         let parts = workers.try_map(tasks.into_iter(), |task| {
             let places = task.start..task.start + task.probes.len();
-            let known = |at| candidates.map_or_default(|candidates| candidates(at));
-            let near: Vec<Near> = places.map(known).collect();
+            let near: Vec<Near> = places.map(|at| near.map_or_default(|near| near(at))).collect();
             let mut inserter = Inserter::new(self, plan, nodes, levels, task, &near);
             interleave(&mut inserter, near.len());
             inserter.jobs.into_iter().map(|job| (job.new, job.parents)).collect::<Vec<_>>()
@@ -181,7 +178,8 @@ impl<S: Space> Walker for Inserter<'_, S> {
             walk.enter(&self.jobs[job].plan, walk.layer - 1);
             return Next::Step;
         }
-        self.jobs[job].parents = Parents::among(&self.candidates, self.jobs[job].plan.graph);
+        let Job { parents, new, plan, .. } = &mut self.jobs[job];
+        *parents = Parents::among(&self.candidates, &new.links[0], plan.graph);
         self.link_new_layers(job);
         Next::Done
     }

@@ -15,13 +15,16 @@ const TRIED: usize = 12;
 pub struct Parents {
     nearest: Option<u32>,
     with_room: [(u32, u16); TRIED],
+    /// The new node's first link. It is mostly the parent, which spares the one thread that chooses a look at the row.
+    first_link: Option<u32>,
 }
 
 impl Parents {
-    pub fn among(candidates: &Beam, graph: &Graph) -> Self {
+    /// For a node that has chosen these `links` among the `candidates`.
+    pub fn among(candidates: &Beam, links: &[u32], graph: &Graph) -> Self {
         let nodes = || candidates.nearest().map(|(node, _)| node);
         let rooms = nodes().map(|node| (node, graph.m().saturating_sub(graph.tree.children(node)) as u16));
-        let mut parents = Self { nearest: nodes().next(), ..Self::default() };
+        let mut parents = Self { nearest: nodes().next(), first_link: links.first().copied(), ..Self::default() };
         parents.with_room.iter_mut().zip(rooms.filter(|&(_, room)| room > 0)).for_each(|(to, from)| *to = from);
         parents
     }
@@ -40,7 +43,7 @@ impl<S: Space> Linker<'_, S> {
             new.parent = with_room.map(|&(node, _)| node).or(latest).or_else(below_nearest);
             if let Some(parent) = new.parent {
                 *new_children.entry(parent).or_default() += 1;
-                if !new.links[0].contains(&parent) {
+                if new.parent != parents.first_link && !new.links[0].contains(&parent) {
                     new.links[0].push(parent);
                 }
             }

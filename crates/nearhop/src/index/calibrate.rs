@@ -31,7 +31,9 @@ impl Commit<'_> {
             recall::calibrate(index, &state, tuning, provisional, workers)
         };
         let mut calibration = measure()?;
-        while self.reads_many_vectors(&calibration, workers)? {
+        // A trial costs a fit, so one that failed waits for new codes or a much larger index.
+        let may_widen = provisional || index.shared.read().calibration.provisional;
+        while may_widen && self.reads_many_vectors(&calibration, workers)? {
             let Some(wider) = write::widen_codes(&index.shared.read(), workers)? else { break };
             // The change is left holding the codes that it replaced, so applying it again puts those back.
             let mut swap = [wider];

@@ -39,7 +39,7 @@ impl Index {
     pub fn check(&self) -> Result<()> {
         self.refresh()?;
         self.read_all(|state| {
-            let linked: NodeSet = state.keys.live().iter().chain(state.keyless().iter()).collect();
+            let linked: NodeSet = state.linked().collect();
             state.graph.verify(&linked, state.heuristics().spanning_tree)?;
             let mut scratch = Vec::new();
             for node in state.keys.live().iter() {

@@ -4,7 +4,7 @@ use super::handle::Index;
 use crate::base::{Key, Result, Workers, require_memory};
 use crate::filter::{Filter, Selection};
 use crate::recall::depth_for_sample;
-use crate::search::{Batch, Depth, Effort, Found, Neighbours, Own, Row, Search, Searcher, Work};
+use crate::search::{Batch, Depth, Effort, Found, Neighbours, Row, Search, Searcher, Work};
 use crate::state::{Purpose, State, sample};
 
 /// The stored vectors that are copied out at a time to serve as queries, and their values.
@@ -54,7 +54,7 @@ impl Index {
             Effort::Ef(ef) => Depth::Fixed(ef),
             Effort::Recall(recall) if len > 0 => {
                 let sample = sample(&nodes, part_rows, &mut state.random(Purpose::Evaluation))?;
-                with_queries(state, batch, &sample, |batch| depth_for_sample(self, batch, recall, workers, &mut work))?
+                batch.around(state, &sample, |batch| depth_for_sample(self, batch, len, recall, workers, &mut work))?
             }
             _ => Depth::Exact,
         };
@@ -65,7 +65,7 @@ impl Index {
         let mut rows: Vec<(&Key, Row)> = Vec::with_capacity(len);
         for part in keys.chunks(part_rows.min(batch.block_size())) {
             let nodes: Vec<u32> = part.iter().map(|&(_, node)| node).collect();
-            let found = with_queries(state, batch, &nodes, |batch| {
+            let found = batch.around(state, &nodes, |batch| {
                 batch.require_memory(nodes.len())?;
                 self.find(&batch, &batch.rows(), depth, workers, &mut work)
             })?;
@@ -80,10 +80,4 @@ impl Index {
         rows.into_iter().try_for_each(|(_, row)| all.push(row))?;
         Ok(all.finish(k, work))
     }
-}
-
-/// Runs `search` on a batch whose queries are the vectors of `nodes`, each starting from its own.
-fn with_queries<R>(state: &State, batch: Batch, nodes: &[u32], search: impl FnOnce(Batch) -> Result<R>) -> Result<R> {
-    let own: Vec<_> = nodes.iter().map(|&node| Own::Start(node)).collect();
-    search(Batch { queries: &state.vectors.read(nodes)?, own: &own, ..batch })
 }

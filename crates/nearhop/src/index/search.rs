@@ -132,4 +132,16 @@ impl Joinable for Index {
         filter.map_or(Ok(()), |filter| filter.check(self.shared.read().schema()))?;
         self.select(filter, |_, selection| Distinct::new(selection))
     }
+
+    /// Each walk starts at its own node.
+    fn search_around(&self, keys: &[Key], k: usize, options: &Search) -> Result<Neighbours> {
+        let state = self.shared.read();
+        let nodes: Vec<u32> = keys.iter().filter_map(|key| state.keys.node(key)).collect();
+        let k = options.check(nodes.len(), k, state.keys.len())?;
+        let batch = Batch { dim: self.dim, k, filter: options.filter, sharing: nodes.len(), ..Batch::default() };
+        let effort = options.effort.or(self.recall);
+        batch.around(&state, &nodes, |batch| {
+            self.call(options, |options| options.run(|workers| self.auditor.search(self, batch, effort, workers)))
+        })
+    }
 }

@@ -8,6 +8,11 @@ pub trait Joinable {
     fn get(&self, keys: &[Key]) -> Result<Vec<f32>>;
     fn search_with(&self, queries: &[f32], k: usize, options: &Search) -> Result<Neighbours>;
     fn distinct(&self, filter: Option<Filter>) -> Result<Distinct>;
+
+    /// A search whose queries are the vectors of these `keys`, while no write can happen.
+    fn search_around(&self, keys: &[Key], k: usize, options: &Search) -> Result<Neighbours> {
+        self.search_with(&self.get(keys)?, k, options)
+    }
 }
 
 /// The eligible keys, with those of exact copies set aside.

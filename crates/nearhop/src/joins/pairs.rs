@@ -7,8 +7,6 @@ use crate::base::{Key, Result, require, require_memory, reserve, table_bytes};
 use crate::filter::{Filter, KeySet};
 use crate::search::{MAX_RESULTS, Search, for_each_within};
 
-/// The stored values that are copied out at a time to serve as queries.
-const PART_VALUES: usize = 1 << 21;
 /// Most vectors have few pairs or none, so the first search is for only this many, with the vector itself.
 const FIRST_K: usize = 4;
 
@@ -97,22 +95,19 @@ fn for_each_near(
     let firsts: Option<KeySet> = is_narrowed.then(|| distinct.firsts.iter().cloned().collect());
     let options = Search { filter: firsts.as_ref().map(Filter::Allow), ..*options };
     let effort = options.effort.or(index.settings().recall);
-    let search = |queries: &[f32], k: usize, options: &Search| {
-        index.search_with(queries, k, &Search { effort: effort.with_one_sure(k - 1), ..*options })
+    let search = |rows: &[usize], k: usize| {
+        let keys: Vec<Key> = rows.iter().map(|&row| distinct.firsts[row].clone()).collect();
+        index.search_around(&keys, k, &Search { effort: effort.with_one_sure(k - 1), ..options })
     };
-    let rows = PART_VALUES.div_ceil(dim);
-    for start in (0..distinct.firsts.len().max(1)).step_by(rows) {
-        let part = &distinct.firsts[start..distinct.firsts.len().min(start + rows)];
-        for_each_within(&index.get(part)?, dim, radius, FIRST_K, &options, search, |row, keys, distances| {
-            let own = start + row;
-            let mut found =
-                keys.iter().zip(distances).filter_map(|(key, &distance)| Some((*positions.get(key)?, distance)));
-            found.try_for_each(|(other, distance)| match other != own || distinct.keys(own).len() > 1 {
-                true => take(own, other, distance),
-                false => Ok(()),
-            })
-        })?;
+    if distinct.firsts.is_empty() {
+        // It has the same faults to report as any search.
+        search(&[], FIRST_K)?;
     }
+    for_each_within(distinct.firsts.len(), dim, radius, FIRST_K, search, |own, keys, distances| {
+        let is_wanted = |key: &Key| *key != distinct.firsts[own] || distinct.keys(own).len() > 1;
+        let mut found = keys.iter().zip(distances).filter(|(key, _)| is_wanted(key));
+        found.try_for_each(|(key, &distance)| positions.get(key).map_or(Ok(()), |&other| take(own, other, distance)))
+    })?;
     drop(positions);
     Ok(distinct)
 }

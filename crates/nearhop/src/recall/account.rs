@@ -15,6 +15,8 @@ const WAVE: usize = 32;
 const SHORTFALL: f32 = 1.0;
 /// Without a calibration that meets the target, audits start from a beam of this many times k.
 const GUESSED_BEAM: usize = 16;
+/// About what an audit costs.
+const SEARCHES_PER_AUDIT: f64 = 12.0;
 
 #[derive(Default)]
 pub struct Account {
@@ -108,10 +110,12 @@ fn draw(n: u64) -> f32 {
     (n.wrapping_mul(GOLDEN) >> 40) as f32 / (1 << 24) as f32
 }
 
-/// The depth that meets `recall` on queries like a random `sample` of them, of which it searches as few as it needs.
+/// The depth that meets `recall` on so many `queries`, from a random `sample` of them, of which it searches as few as it
+/// needs.
 pub fn depth_for_sample(
     searcher: &impl Searcher,
     sample: Batch,
+    queries: usize,
     recall: f64,
     workers: &Workers,
     work: &mut Work,
@@ -125,6 +129,11 @@ pub fn depth_for_sample(
     let mut plan = account.plan(&call, goal);
     for rows in sample.rows().chunks(WAVE) {
         let mut wave = call.answer(rows, plan.level)?;
+        // Scanning for all of a few queries costs less than finding out how deep to walk.
+        let auditing = SEARCHES_PER_AUDIT * f64::from(goal.audits) / queries as f64;
+        if account.audited_plan(goal).is_none() && searcher.scan_over(&sample, wave[0].work)? <= 1.0 + auditing {
+            break;
+        }
         account.audit(&mut call, wave.iter_mut().collect(), plan, goal)?;
         plan = account.plan(&call, goal);
         if plan.is_settled() {

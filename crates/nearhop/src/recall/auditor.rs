@@ -13,7 +13,7 @@ use super::audit::Call;
 use super::evidence::{Goal, Plan};
 use super::stream::Stream;
 use crate::base::{Result, Workers};
-use crate::search::{Batch, Depth, Effort, Found, Neighbours, Searcher};
+use crate::search::{Batch, Depth, Effort, Found, Neighbours, Own, Searcher};
 
 /// What the audit has seen of the searches that had a recall target.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -45,6 +45,7 @@ struct Class {
     /// How many times the filter halves the rows, in steps of two.
     filter: Option<u8>,
     grouped: bool,
+    starts_at_own_node: bool,
 }
 
 impl Auditor {
@@ -155,6 +156,7 @@ impl Class {
             k: batch.k.saturating_mul(batch.k).ilog2(),
             filter: batch.filter.map(|_| (-share.clamp(1e-6, 1.0).log2() / 2.0).round() as u8),
             grouped: batch.group_by.is_some(),
+            starts_at_own_node: matches!(batch.own(0), Own::Start(_)),
         };
         Ok(searcher.share_kept(batch)?.map(class))
     }

@@ -9,7 +9,7 @@ use crate::state::{Calibration, Curve, Point, Purpose, State};
 
 pub const MOST_TUNING_QUERIES: usize = 2000;
 /// One stored vector in this many serves as a query, within these limits. More need a smaller safety margin.
-const NODES_PER_QUERY: usize = 200;
+const NODES_PER_QUERY: usize = 400;
 const LEAST_QUERIES: usize = 128;
 const MOST_QUERIES: usize = 512;
 /// The ratio between the beams that are tried.

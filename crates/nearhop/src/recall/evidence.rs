@@ -45,7 +45,8 @@ pub struct Goal {
     tolerance: f32,
     /// The squared miss of one bad query. A sample without one does not show that there are none.
     bad_query: f32,
-    audits: f32,
+    /// The fewest that can verify it.
+    pub audits: f32,
 }
 
 impl Goal {

@@ -22,13 +22,12 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
     let selection = Selection::new(state, batch.filter)?;
     let planner = Planner::new(state, &selection, batch);
     let method = planner.choose(depth);
-    let adaptive = !matches!(depth, Depth::Fixed(_));
-    if method == Method::Scan && !adaptive {
+    if method == Method::Scan && !depth.is_adaptive() {
         return Ok((found, work));
     }
     let queries = rows.iter().map(|&row| batch.query(row).to_vec());
     let mut probes = state.geometry().probes_for(queries, state.settings.metric.searching());
-    if adaptive {
+    if depth.is_adaptive() {
         found.iter_mut().zip(&probes).for_each(|(found, probe)| found.placement = probe.placement());
     }
     let own: Vec<_> = if batch.own.is_empty() { &[] } else { rows }.iter().map(|&row| batch.own(row)).collect();
@@ -41,8 +40,7 @@ pub fn answer_from_graph(state: &State, batch: &Batch, rows: &[usize], depth: De
         region: Default::default(),
         k: batch.k,
         ef: ef.max(batch.k),
-        adaptive,
-        thorough: matches!(depth, Depth::Thorough(_)),
+        depth,
         own,
         hidden,
     };

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::nearest::{Nearest, Nodes};
 use super::region::Region;
-use super::request::Own;
+use super::request::{Depth, Own};
 use super::rerank::rerank;
 use super::rows::Work;
 use crate::base::Result;
@@ -35,8 +35,7 @@ pub struct Finder<'a> {
     pub region: OnceCell<Option<Region>>,
     pub k: usize,
     pub ef: usize,
-    pub adaptive: bool,
-    pub thorough: bool,
+    pub depth: Depth,
     /// For each query, or for none.
     pub own: Vec<Own<'a>>,
     pub hidden: Vec<Vec<u32>>,
@@ -47,7 +46,7 @@ impl Finder<'_> {
     /// narrow where the nearest stand out, and wide where many are about as near.
     pub fn width(&self) -> Width {
         let Self { k, ef, .. } = *self;
-        if !self.adaptive {
+        if !self.depth.is_adaptive() {
             return Width::fixed(ef);
         }
         let spare = ef - k;
@@ -89,7 +88,7 @@ impl Finder<'_> {
     }
 
     pub fn rerank(&self, probe: &mut Probe, beam: &Beam, work: &mut Work) -> (Option<Nodes>, Option<Noise>) {
-        let reranked = rerank(&self.state.geometry(), probe, beam, self.k, self.thorough);
+        let reranked = rerank(&self.state.geometry(), probe, beam, self.k, self.depth);
         work.count(true, reranked.read);
         (reranked.nearest, reranked.noise)
     }

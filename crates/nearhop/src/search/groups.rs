@@ -47,8 +47,14 @@ pub fn nearest_groups(
         loop {
             let is_last = latest.row.len() < widening * batch.k;
             best.exact &= latest.exact;
-            best.merge_groups(groups_of(latest.row)?, batch.k);
-            if is_last || best.row.len() == batch.k {
+            // The nearest few mostly have enough groups, and the rest need not be looked up.
+            for part in latest.row.chunks(batch.k + batch.k / 4) {
+                best.merge_groups(groups_of(part.to_vec())?, batch.k);
+                if best.row.len() == batch.k {
+                    return Ok(best);
+                }
+            }
+            if is_last {
                 return Ok(best);
             }
             widening = MOST_WIDENING.min(2 * widening);

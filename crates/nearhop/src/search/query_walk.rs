@@ -94,7 +94,7 @@ impl<'a> QueryWalker<'a> {
     ) -> Self {
         let state = finder.state;
         let geometry = state.geometry();
-        let deep = finder.adaptive && finder.ef >= DEEP_BEAM;
+        let deep = finder.depth.is_adaptive() && finder.ef >= DEEP_BEAM;
         let shared = WalkPlan {
             upper_ef: if deep { finder.ef / PLACES_PER_UPPER_PLACE } else { 1 },
             admit: (finder.selection.is_filtered() || state.has_nodes_without_keys()).then_some(admits),

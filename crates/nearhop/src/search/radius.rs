@@ -8,21 +8,25 @@ use crate::filter::Filter;
 /// The neighbours that are first asked for.
 const FIRST_K: usize = 16;
 
-/// Finds the `k` nearest to some queries.
-pub trait FindNearest: Fn(&[f32], usize, &Search) -> Result<Neighbours> {}
-impl<F: Fn(&[f32], usize, &Search) -> Result<Neighbours>> FindNearest for F {}
-
-/// A row for each query, of everything within `radius` of it.
+/// A row for each query, of everything within `radius` of it. `search` finds the `k` nearest to some queries.
 pub fn within_radius(
     queries: &[f32],
     dim: usize,
     radius: f32,
     options: &Search,
-    search: impl FindNearest,
+    search: impl Fn(&[f32], usize, &Search) -> Result<Neighbours>,
 ) -> Result<Neighbours> {
-    require_memory(queries.len() / dim * size_of::<Row>())?;
-    let mut rows = vec![Row::new(); queries.len() / dim];
-    let work = for_each_within(queries, dim, radius, FIRST_K, options, search, |row, keys, distances| {
+    let count = queries.len() / dim;
+    let filters = options.filter.and_then(Filter::queries);
+    if count == 0 || count * dim != queries.len() || filters.is_some_and(|filters| filters != count) {
+        // It has the same faults to report as any search.
+        search(queries, FIRST_K, options)?;
+    }
+    require_memory(count * size_of::<Row>())?;
+    let mut rows = vec![Row::new(); count];
+    let search =
+        |rows: &[usize], k| search_rows(queries, dim, rows, options, |queries, options| search(queries, k, options));
+    let work = for_each_within(count, dim, radius, FIRST_K, search, |row, keys, distances| {
         require_memory(keys.len() * size_of::<(f32, Key)>())?;
         rows[row] = distances.iter().copied().zip(keys.iter().cloned()).collect();
         Ok(())
@@ -33,32 +37,25 @@ pub fn within_radius(
     Ok(all.finish(0, work))
 }
 
-/// Hands each query's number, keys and distances to `take`, in no particular order.
+/// Hands the number, keys and distances of each of `count` queries to `take`, in no particular order.
 ///
-/// It asks for `first_k` neighbours, and for three times more until it has passed the radius.
+/// It has `search` find `first_k` neighbours for some of those numbers, and three times more until it has passed the radius.
 pub fn for_each_within(
-    queries: &[f32],
+    count: usize,
     dim: usize,
     radius: f32,
     first_k: usize,
-    options: &Search,
-    search: impl FindNearest,
+    search: impl Fn(&[usize], usize) -> Result<Neighbours>,
     mut take: impl FnMut(usize, &[Key], &[f32]) -> Result<()>,
 ) -> Result<Work> {
     require!(!radius.is_nan(), "the radius must be a number");
-    let count = queries.len() / dim;
-    let filters = options.filter.and_then(Filter::queries);
-    if count == 0 || count * dim != queries.len() || filters.is_some_and(|filters| filters != count) {
-        // It has the same faults to report as any search.
-        return search(queries, first_k, options).map(|found| found.work);
-    }
     let mut work = Work::default();
     require_memory(2 * count * size_of::<usize>())?;
     let mut pending: Vec<usize> = (0..count).collect();
     let mut k = first_k;
     while !pending.is_empty() {
         for rows in std::mem::take(&mut pending).chunks((BLOCK_RESULTS / k.max(dim / 8)).max(1)) {
-            let found = search_rows(queries, dim, rows, options, |queries, options| search(queries, k, options))?;
+            let found = search(rows, k)?;
             work += found.work;
             for (&row, (keys, distances)) in rows.iter().zip(found.rows()) {
                 let within = distances.partition_point(|&distance| distance <= radius);

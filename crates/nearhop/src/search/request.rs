@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::attributes::{Kind, Schema};
 use crate::base::{Key, Metric, Result, Workers, require, require_memory, validate_recall};
 use crate::filter::Filter;
+use crate::state::State;
 
 /// The most neighbours in one answer, which is 20 GB.
 pub const MAX_RESULTS: usize = 1_000_000_000;
@@ -144,6 +145,10 @@ impl Depth {
         }
     }
 
+    pub fn is_adaptive(self) -> bool {
+        matches!(self, Self::Adaptive(_) | Self::Thorough(_))
+    }
+
     pub fn with_beam(mut self, change: impl FnOnce(usize) -> usize) -> Self {
         if let Self::Fixed(ef) | Self::Adaptive(ef) | Self::Thorough(ef) = &mut self {
             *ef = change(*ef);
@@ -185,6 +190,12 @@ impl<'a> Batch<'a> {
         let k = options.check(count, k, len)?;
         let sharing = if options.filter.and_then(Filter::queries).is_some() { 1 } else { count };
         Ok(Self { queries, dim, k, filter: options.filter, group_by: options.group_by, own: &[], sharing })
+    }
+
+    /// Runs `search` on such a batch whose queries are the vectors of `nodes`, each starting from its own.
+    pub fn around<R>(self, state: &State, nodes: &[u32], search: impl FnOnce(Batch) -> Result<R>) -> Result<R> {
+        let own: Vec<_> = nodes.iter().map(|&node| Own::Start(node)).collect();
+        search(Batch { queries: &state.vectors.read(nodes)?, own: &own, ..self })
     }
 
     pub fn len(&self) -> usize {

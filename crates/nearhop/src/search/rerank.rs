@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use super::nearest::{Nearest, Nodes};
+use super::request::Depth;
 use crate::codes::Noise;
 use crate::hnsw::Beam;
 use crate::state::{Geometry, Probe, too_coarse};
@@ -11,6 +12,10 @@ use crate::state::{Geometry, Probe, too_coarse};
 const DOUBT: f32 = 0.75;
 /// ...and this many more each time that `ef` grows e-fold over `k`, so that recall tends to 1.
 const DOUBT_GROWTH: f32 = 0.45;
+/// A wide beam makes up for noisy codes at far less cost than a walk on the vectors. So where an audit sets its width, the
+/// codes may be this many gaps noisier each time that it grows e-fold over `k`, up to so many.
+const ALLOWANCE_GROWTH: f32 = 0.4;
+const MOST_ALLOWANCE: f32 = 0.7;
 /// One in this many of a beam's spare entries is read whatever the estimates say, in case the noise is misjudged.
 const ALWAYS_READ: usize = 16;
 /// Fewer reads than this say too little about the noise.
@@ -44,10 +49,9 @@ thread_local! {
     static BUFFERS: RefCell<Buffers> = RefCell::default();
 }
 
-/// A `thorough` one reads them all.
-pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, thorough: bool) -> Reranked {
+pub fn rerank(geometry: &Geometry, probe: &mut Probe, beam: &Beam, k: usize, depth: Depth) -> Reranked {
     if !probe.exact {
-        return BUFFERS.with_borrow_mut(|buffers| read_doubtful(geometry, probe, beam, k, thorough, buffers));
+        return BUFFERS.with_borrow_mut(|buffers| read_doubtful(geometry, probe, beam, k, depth, buffers));
     }
     let mut nearest = Nodes::with_capacity(k.min(beam.admitted()));
     for (node, distance) in beam.nearest() {
@@ -64,17 +68,17 @@ fn read_doubtful(
     probe: &mut Probe,
     beam: &Beam,
     k: usize,
-    thorough: bool,
+    depth: Depth,
     buffers: &mut Buffers,
 ) -> Reranked {
     let mut nearest = Nearest::new(k);
     let len = beam.admitted();
     let row_bytes = geometry.vectors.row_bytes();
     let certain = len.min(k.max(LEAST_READ));
-    let always = if thorough { len } else { certain + (len - certain) / ALWAYS_READ };
-    let doubt = DOUBT
-        + DOUBT_GROWTH * (len.max(k) as f32 / k as f32).ln()
-        + DOUBT_FOR_SHORT * (LONG_ROW / row_bytes as f32).ln().max(0.0);
+    let always = if let Depth::Thorough(_) = depth { len } else { certain + (len - certain) / ALWAYS_READ };
+    let spare = (len.max(k) as f32 / k as f32).ln();
+    let allowance = if let Depth::Adaptive(_) = depth { (ALLOWANCE_GROWTH * spare).min(MOST_ALLOWANCE) } else { 0.0 };
+    let doubt = DOUBT + DOUBT_GROWTH * spare + DOUBT_FOR_SHORT * (LONG_ROW / row_bytes as f32).ln().max(0.0);
     let Buffers { nodes, estimates, distances } = buffers;
     nodes.clear();
     estimates.clear();
@@ -96,7 +100,7 @@ fn read_doubtful(
         }
         if next.start == 0 {
             noise = geometry.noise(probe, nodes[certain - 1], distances[certain - 1]);
-            if noise.is_some_and(|noise| too_coarse(noise, beam)) {
+            if noise.is_some_and(|noise| too_coarse(noise, beam, allowance)) {
                 return Reranked { nearest: None, read: next.end, noise };
             }
         }

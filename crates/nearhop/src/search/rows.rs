@@ -123,7 +123,7 @@ impl Found {
     pub(crate) fn merge_groups(&mut self, more: impl IntoIterator<Item = ((f32, Key), Option<Term>)>, k: usize) {
         let mut all: Vec<_> = self.row.drain(..).zip(self.groups.drain(..)).chain(more).collect();
         all.sort_unstable_by(|a, b| nearer_first(&a.0, &b.0));
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::with_capacity(k.min(all.len()));
         let firsts = all.into_iter().filter(|(_, group)| group.clone().is_none_or(|group| seen.insert(group)));
         (self.row, self.groups) = firsts.take(k).unzip();
     }

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::nearest::Nearest;
-use crate::base::{Metric, Result, Workers, lock};
+use crate::base::{Buckets, Metric, Result, Workers, lock};
 use crate::simd::{self, ByteRows, PANEL, Panel};
 use crate::state::Geometry;
 
@@ -171,7 +171,8 @@ impl<'a> RoundedQueries<'a> {
         let slope = if metric == Metric::Ip { 1.0 } else { 2.0 };
         let mut products = vec![[0.0; PANEL]; block.nodes.len()];
         let mut doubtful = Vec::new();
-        let (mut nodes, mut scratch, mut distances) = Default::default();
+        let mut by_column = Buckets::default();
+        let (mut scratch, mut distances) = Default::default();
         for panel in panels {
             let first = panel * PANEL;
             let terms = &self.terms[first..self.terms.len().min(first + PANEL)];
@@ -193,11 +194,17 @@ impl<'a> RoundedQueries<'a> {
             simd::for_each_above(&products, &block.terms, &columns, |row, column| {
                 doubtful.push((column, block.nodes[row]))
             });
-            for_each_column(&doubtful, &mut nodes, |column, nodes| {
-                let query = &self.queries[(first + column) * dim..][..dim];
-                vectors.distances(metric.searching(), query, nodes, &mut scratch, &mut distances);
-                self.answers[first + column].offer(nodes, &distances);
-            });
+            if doubtful.is_empty() {
+                continue;
+            }
+            by_column.refill(PANEL, doubtful.iter().copied());
+            for (row, nodes) in (first..).zip((0..terms.len()).map(|column| by_column.get(column))) {
+                if !nodes.is_empty() {
+                    let query = &self.queries[row * dim..][..dim];
+                    vectors.distances(metric.searching(), query, nodes, &mut scratch, &mut distances);
+                    self.answers[row].offer(nodes, &distances);
+                }
+            }
         }
     }
 }
@@ -208,25 +215,4 @@ struct Block<'a> {
     rows: ByteRows,
     /// For each, its own term, its length, and that of its rounding error.
     terms: Vec<[f32; 3]>,
-}
-
-/// Sorts pairs of a column and a node by counting, and hands over each column's nodes.
-fn for_each_column(pairs: &[(usize, u32)], nodes: &mut Vec<u32>, mut take: impl FnMut(usize, &[u32])) {
-    let mut ends = [0; PANEL];
-    pairs.iter().for_each(|&(column, _)| ends[column] += 1);
-    let mut start = 0;
-    for end in &mut ends {
-        start += std::mem::replace(end, start);
-    }
-    nodes.resize(pairs.len(), 0);
-    for &(column, node) in pairs {
-        nodes[ends[column]] = node;
-        ends[column] += 1;
-    }
-    let mut start = 0;
-    for (column, end) in ends.into_iter().enumerate() {
-        if end > start {
-            take(column, &nodes[std::mem::replace(&mut start, end)..end]);
-        }
-    }
 }

@@ -3,11 +3,15 @@
 use std::mem::swap;
 
 use super::change::{Change, Staged};
+use super::key_tables::KeyTables;
 use super::tables::{Contents, State};
 use crate::attributes::Record;
 use crate::base::{Key, Result, Workers};
-use crate::graph::Insertion;
-use crate::store::KeyEdit;
+use crate::graph::{Graph, Insertion};
+use crate::store::Copies;
+
+/// Fewer rows are written in less time than it takes to wake a thread.
+const LEAST_SHARED_ROWS: usize = 512;
 
 impl State {
     /// Makes a change whole or, for lack of memory, not at all. It runs no callback.
@@ -56,7 +60,8 @@ impl State {
                 self.insert(staged, std::mem::take(keys), records, insertion, workers)?;
             }
             Change::Remove(keys) => {
-                let nodes: Vec<u32> = keys.iter().filter_map(|key| self.remove_key(key)).collect();
+                let (mut tables, ..) = self.split();
+                let nodes: Vec<u32> = keys.iter().filter_map(|key| tables.remove(key)).collect();
                 self.remove_keyless(&nodes);
             }
             Change::Rekey { removed, given } => self.rekey(removed, given)?,
@@ -120,38 +125,30 @@ impl State {
         let rows = [contents.graph.slots().max(staged.slots()), contents.keys.copy_rows() + keys.len()];
         contents.attributes.reserve(rows, records.iter())?;
         self.sweep.reserve(keys.len())?;
-        contents.graph.insert(insertion, workers)?;
+        contents.graph.reserve_for(&insertion.nodes)?;
         // Nothing below can fail.
 
         self.sweep.occupy(staged.new_rows.len());
-        if let Some(copies) = &mut self.copies {
-            let hashes: Vec<u32> = staged.parts.iter().flat_map(|part| &part.hashes).copied().collect();
-            staged.new_rows.iter().for_each(|&row| copies.insert(hashes[row], staged.nodes[row]));
-        }
-        let history = &mut contents.history;
-        for part in &staged.parts {
-            // Up to `fit.added`, rows were sampled for the fit, and its misfit share already counts them.
-            if history.added >= history.fit.added {
-                history.fit.misfits += part.misfits as u64;
-            }
-            for &(lost, norm) in &part.losses {
-                history.absolute_loss += f64::from(lost);
-                history.relative_loss += f64::from(lost / norm.max(f32::MIN_POSITIVE));
-            }
-        }
-        history.added += staged.nodes.len() as u64;
+        staged.count_in(&mut contents.history);
         for node in staged.new_nodes().take_while(|_| keys.is_empty()) {
             self.keyless.insert(node);
         }
+        let (mut tables, graph, copies) = self.split();
         let mut replaced = Vec::new();
-        if keys.len() > 1 {
-            // Looked up together, they wait for memory once and not each in turn.
-            self.keys.locate(keys.iter(), drop);
-        }
-        for (row, (key, &node)) in keys.into_iter().zip(&staged.nodes).enumerate() {
-            replaced.extend(self.remove_key(&key));
-            self.give_key(key, node, records.get(row).unwrap_or(&Record::default()))?;
-        }
+        let jobs: [Box<dyn FnOnce() -> Result<()> + Send>; 3] = [
+            Box::new(|| tables.give_all(keys, &staged.nodes, records).map(|nodes| replaced = nodes)),
+            Box::new(|| graph.insert(&insertion.nodes)),
+            Box::new(|| {
+                if let Some(copies) = copies {
+                    staged.new_rows.iter().for_each(|&row| copies.insert(staged.hash(row), staged.nodes[row]));
+                }
+                Ok(())
+            }),
+        ];
+        let alone = Workers::alone();
+        let sharing = if staged.nodes.len() >= LEAST_SHARED_ROWS { workers } else { &alone };
+        sharing.map(jobs.into_iter(), |job| job()).into_iter().collect::<Result<()>>()?;
+        self.contents.graph.relink(&insertion.relinks, workers);
         self.remove_keyless(&replaced);
         Ok(())
     }
@@ -163,35 +160,20 @@ impl State {
         contents.attributes.reserve(rows, given.iter().map(|(.., record)| record))?;
         // Nothing below can fail.
 
+        let (mut tables, ..) = self.split();
         for key in removed.iter().chain(given.iter().map(|(key, ..)| key)) {
-            if let Some(node) = self.remove_key(key).filter(|&node| !self.keys.live().contains(node)) {
-                self.keyless.insert(node);
+            if let Some(node) = tables.remove(key).filter(|&node| !tables.keys.live().contains(node)) {
+                tables.keyless.insert(node);
             }
         }
-        given.iter().try_for_each(|(key, node, record)| self.give_key(key.clone(), *node, record))
+        given.iter().try_for_each(|(key, node, record)| tables.give(key.clone(), *node, record))
     }
 
-    /// For a key that no node has.
-    fn give_key(&mut self, key: Key, node: u32, record: &Record) -> Result<()> {
-        let contents = &mut self.contents;
-        contents.history.key_rules.note(&key);
-        let edit = contents.keys.insert(key, node);
-        contents.attributes.insert(&edit, record)?;
-        self.keyless.remove(node);
-        self.note(&edit);
-        Ok(())
-    }
-
-    /// Returns the node that had it.
-    fn remove_key(&mut self, key: &Key) -> Option<u32> {
-        let edit = self.contents.keys.remove(key)?;
-        self.contents.attributes.remove(&edit);
-        self.note(&edit);
-        Some(edit.node)
-    }
-
-    fn note(&mut self, edit: &KeyEdit) {
-        edit.swapped.into_iter().chain([edit.address]).for_each(|address| self.journal.note(address));
+    /// The parts that an insertion changes, each of which needs none of the others.
+    fn split(&mut self) -> (KeyTables<'_>, &mut Graph, Option<&mut Copies>) {
+        let Self { contents, keyless, journal, copies, .. } = self;
+        let Contents { keys, attributes, history, graph, .. } = contents;
+        (KeyTables { keys, attributes, rules: &mut history.key_rules, keyless, journal }, graph, copies.as_mut())
     }
 
     /// Ends a change to the keys: takes out of the graph those of `nodes` that are left without one.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::calibration::Calibration;
-use super::history::Fit;
+use super::history::{Fit, History};
 use super::tables::State;
 use crate::attributes::{Record, Records, Schema};
 use crate::base::Key;
@@ -129,6 +129,20 @@ impl Staged {
 
     pub fn new_nodes(&self) -> impl Iterator<Item = u32> {
         self.new_rows.iter().map(|&row| self.nodes[row])
+    }
+
+    pub(super) fn count_in(&self, history: &mut History) {
+        for part in &self.parts {
+            // Up to `fit.added`, rows were sampled for the fit, and its misfit share already counts them.
+            if history.added >= history.fit.added {
+                history.fit.misfits += part.misfits as u64;
+            }
+            for &(lost, norm) in &part.losses {
+                history.absolute_loss += f64::from(lost);
+                history.relative_loss += f64::from(lost / norm.max(f32::MIN_POSITIVE));
+            }
+        }
+        history.added += self.nodes.len() as u64;
     }
 
     /// Nodes must be numbered below this to hold them.

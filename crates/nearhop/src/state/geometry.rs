@@ -120,15 +120,16 @@ impl Geometry<'_> {
     }
 }
 
-/// Whether estimates with this noise are too coarse to have led a walk to the right `beam`.
-pub fn too_coarse(noise: Noise, beam: &Beam) -> bool {
+/// Whether estimates with this noise are too coarse to have led a walk to the right `beam`, with an `allowance` of so many
+/// more gaps.
+pub fn too_coarse(noise: Noise, beam: &Beam, allowance: f32) -> bool {
     let len = beam.admitted();
     let inner = beam.admitted() / 4;
     let ends = beam.nearest().nth(inner).zip(beam.nearest().next_back()).filter(|_| beam.is_full());
     ends.is_some_and(|((_, near), (_, far))| {
         let measured = (far - near) / (len as f32 / (inner + 1) as f32).ln().max(0.1);
         let gap = (len as f32 * measured + PRIOR_ENTRIES * noise.gap) / (len as f32 + PRIOR_ENTRIES);
-        noise.usual_sigma > TOLERATED_NOISE * gap
+        noise.usual_sigma > (TOLERATED_NOISE + allowance) * gap
     })
 }
 
@@ -165,7 +166,7 @@ impl Space for Geometry<'_> {
             return false;
         };
         let distance = self.vectors.distance(probe.form, &probe.vector, node, &mut probe.scratch);
-        probe.exact = self.noise(probe, node, distance).is_some_and(|noise| too_coarse(noise, beam));
+        probe.exact = self.noise(probe, node, distance).is_some_and(|noise| too_coarse(noise, beam, 0.0));
         probe.exact
     }
 

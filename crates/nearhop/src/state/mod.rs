@@ -6,6 +6,7 @@ mod change;
 mod geometry;
 mod history;
 mod journal;
+mod key_tables;
 mod tables;
 
 pub use calibration::{Calibration, Curve, Point};

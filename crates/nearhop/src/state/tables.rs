@@ -140,7 +140,15 @@ impl State {
         &self.keyless
     }
 
-    /// How many nodes new ones may link to.
+    /// The nodes that new ones may link to.
+    pub fn linked(&self) -> impl Iterator<Item = u32> {
+        self.keys.live().iter().chain(self.keyless.iter())
+    }
+
+    pub fn is_linked(&self, node: u32) -> bool {
+        self.keys.live().contains(node) || self.keyless.contains(node)
+    }
+
     pub fn linked_nodes(&self) -> usize {
         self.nodes() + self.keyless.len()
     }

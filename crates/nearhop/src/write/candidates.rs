@@ -44,7 +44,7 @@ impl Candidates {
         workers: &Workers,
     ) -> Result<Self> {
         let mut nodes = vec![NO_NODE; order.len()];
-        nodes.extend(state.keys.live().iter().chain(state.keyless().iter()));
+        nodes.extend(state.linked());
         let mut rows = Rows::zeroed(1, nodes.len())?;
         workers.try_map(rows.all_mut().chunks_mut(TASK_CODES).enumerate(), |(task, part)| {
             for (code, at) in part.iter_mut().zip(task * TASK_CODES..) {
@@ -66,10 +66,9 @@ impl Candidates {
         move |place| {
             let mut near = Near { linked: self.lists.of(positions[place]), earlier: Vec::new() };
             near.linked.iter_mut().for_each(|listed| *listed = self.nodes[*listed as usize]);
-            // A node that came before the wave may have been removed since.
-            let is_linked = |node| state.keys.live().contains(node) || state.keyless().contains(node);
             near.linked.retain(|&node| node != NO_NODE);
-            near.earlier.extend(near.linked.extract_if(.., |node| !is_linked(*node)));
+            // These are in the round, or came before the wave and have been removed since.
+            near.earlier.extend(near.linked.extract_if(.., |node| !state.is_linked(*node)));
             near.earlier.sort_unstable();
             near.earlier.dedup();
             near.earlier.retain(|node| places.get(node).is_some_and(|&other| other < place));

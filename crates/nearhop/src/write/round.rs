@@ -53,11 +53,11 @@ pub fn link(
 ) -> Result<Insertion> {
     let nodes: Vec<u32> = staged.new_nodes().collect();
     let runs: Vec<usize> = staged.new_rows.chunk_by(|a, b| a / round.run == b / round.run).map(<[_]>::len).collect();
-    let candidates = wave.candidates.as_mut().map(|candidates| {
+    let near = wave.candidates.as_mut().map(|candidates| {
         candidates.note(&round.positions, &staged.nodes);
         candidates.for_round(state, staged.new_rows.iter().map(|&row| round.positions[row]).collect(), &nodes)
     });
-    let new = NewNodes { nodes: &nodes, runs: &runs, candidates: candidates.as_ref().map(|list| list as _) };
+    let new = NewNodes { nodes: &nodes, runs: &runs, near: near.as_ref().map(|near| near as _) };
     let m = state.graph.m();
     require_memory((nodes.len() * m).min(state.linked_nodes() + nodes.len()) * m * BYTES_PER_LINK_PAIR)?;
     let insertion = state.linker().insert(workers, new, probes, &mut state.random(Purpose::Levels))?;

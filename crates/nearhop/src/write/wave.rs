@@ -8,7 +8,8 @@ use super::order::order_by_region;
 use crate::base::{Error, Result, Workers};
 use crate::state::State;
 
-/// A wave at most doubles the graph, so it stays a fair sample of the call. The upper limit bounds its memory.
+/// The upper limit bounds a wave's memory. One that walks for its links at most doubles the graph, which so stays a fair
+/// sample of the call.
 const WAVE_ROWS: RangeInclusive<usize> = 1024..=1 << 20;
 /// A wave of at least so many rows, and half as many as the graph has, gets its candidates from matrix products. It may
 /// grow the graph by this factor.
