@@ -287,3 +287,17 @@ fn inner_product_meets_the_target_without_its_longest_rows() {
     index.remove(&rows[..3000].iter().map(|&row| Key::Int(row as u64)).collect::<Vec<_>>()).unwrap();
     assert_at_least!(recall_singly(&index, &queries, 10), 0.98);
 }
+
+#[test]
+fn queries_that_the_codes_fit_badly_meet_the_target_on_few_vectors() {
+    let mut random = Random::new(21);
+    let (data, queries) = random.embeddings(20_000, 300, 300);
+    let data = random.around(&data, 1, 0.05);
+    let queries = random.around(&queries, 1, 0.3);
+    let index = build(Metric::L2, &data);
+    settle(&index, &queries);
+    let found = search(&index, &queries, 10, Effort::Target);
+    assert_at_least!(batch_recall(&found, &search(&index, &queries, 10, Effort::Exact)), 0.98);
+    // A fixed beam has no audit to widen it, so it turns to the vectors.
+    assert_at_least!(walk(&index, &queries, 10, 40).work.exact_distances, 2 * found.work.exact_distances);
+}
