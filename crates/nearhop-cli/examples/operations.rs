@@ -82,7 +82,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let mut radii: Vec<f32> = exact.rows().map(|(_, distances)| distances[K - 1]).collect();
     let radius = *radii.select_nth_unstable_by(count / 2, f32::total_cmp).1;
     let around = |query| index.search_radius(query, radius, &with(RECALL)).map(drop);
-    rates.time("radius", count, PATIENCE, || singles().try_for_each(around))?;
+    rates.time_settled("radius", count, || singles().try_for_each(around))?;
 
     let folder = tempfile::tempdir()?;
     rates.time("save", size, 0.0, || index.save(folder.path().join("index")))?;

@@ -8,14 +8,14 @@ pub struct Buckets<T> {
 
 impl<T: Copy + Default> Buckets<T> {
     /// From pairs of a number below `count` and an item.
-    pub fn new(count: usize, pairs: impl Pairs<T>) -> Self {
+    pub fn new(count: usize, pairs: impl Numbered<T>) -> Self {
         let mut buckets = Self::default();
         buckets.refill(count, pairs);
         buckets
     }
 
     /// The same in memory that it already has.
-    pub fn refill(&mut self, count: usize, pairs: impl Pairs<T>) {
+    pub fn refill(&mut self, count: usize, pairs: impl Numbered<T>) {
         let Self { starts, items } = self;
         starts.clear();
         starts.resize(count + 1, 0);
@@ -49,8 +49,8 @@ impl<T: Copy + Default> Buckets<T> {
     }
 }
 
-pub trait Pairs<T>: DoubleEndedIterator<Item = (usize, T)> + Clone {}
-impl<T, I: DoubleEndedIterator<Item = (usize, T)> + Clone> Pairs<T> for I {}
+pub trait Numbered<T>: DoubleEndedIterator<Item = (usize, T)> + Clone {}
+impl<T, I: DoubleEndedIterator<Item = (usize, T)> + Clone> Numbered<T> for I {}
 
 #[cfg(test)]
 mod tests {

@@ -32,7 +32,7 @@ impl Commit<'_> {
         };
         let mut calibration = measure()?;
         // A trial costs a fit, so one that failed waits for new codes or a much larger index.
-        let may_widen = provisional || index.shared.read().calibration.provisional;
+        let may_widen = provisional || self.is_streaming() || index.shared.read().calibration.provisional;
         while may_widen && self.reads_many_vectors(&calibration, workers)? {
             let Some(wider) = write::widen_codes(&index.shared.read(), workers)? else { break };
             // The change is left holding the codes that it replaced, so applying it again puts those back.
