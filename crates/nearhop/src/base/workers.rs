@@ -98,6 +98,11 @@ impl<'a> Workers<'a> {
         self.run(tasks, work, || true)
     }
 
+    /// As [`Self::map`], but on this thread alone unless the job `is_large` enough to pay for waking others.
+    pub fn map_if<T, R: Send>(&self, is_large: bool, tasks: impl Tasks<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        if is_large { self.map(tasks, work) } else { tasks.map(work).collect() }
+    }
+
     /// As [`Self::map`], for work that the caller may stop part-way.
     pub fn try_map<T, R: Send>(&self, tasks: impl Tasks<T>, work: impl Fn(T) -> R + Sync) -> Result<Vec<R>> {
         let mut outcome = Ok(());

@@ -150,8 +150,7 @@ impl Graph {
         let dense = &mut self.dense;
         let shares = all.chunks(TASK_RELINKS).map(Either::Right);
         let tasks: Vec<_> = std::iter::once(Either::Left((upper, dense))).chain(shares).collect();
-        let alone = Workers::alone();
-        if all.len() > TASK_RELINKS { workers } else { &alone }.map(tasks.into_iter(), |task| match task {
+        workers.map_if(all.len() > TASK_RELINKS, tasks.into_iter(), |task| match task {
             Either::Left((upper, dense)) => all.iter().for_each(|relinks| relinks.write_rest(upper, dense)),
             Either::Right(share) => share.iter().for_each(|relinks| relinks.write_base(base, width)),
         });

@@ -60,7 +60,10 @@ impl Index {
         options: &Search,
         len: usize,
     ) -> Result<Neighbours> {
-        let batch = Batch::new(queries, k, options, (self.dim, self.metric), len)?;
+        self.search_batch(auditor, Batch::new(queries, k, options, (self.dim, self.metric), len)?, options)
+    }
+
+    fn search_batch(&self, auditor: &Auditor, batch: Batch, options: &Search) -> Result<Neighbours> {
         let effort = options.effort.or(self.recall);
         self.call(options, |options| options.run(|workers| auditor.search(self, batch, effort, workers)))
     }
@@ -139,9 +142,6 @@ impl Joinable for Index {
         let nodes: Vec<u32> = keys.iter().filter_map(|key| state.keys.node(key)).collect();
         let k = options.check(nodes.len(), k, state.keys.len())?;
         let batch = Batch { dim: self.dim, k, filter: options.filter, sharing: nodes.len(), ..Batch::default() };
-        let effort = options.effort.or(self.recall);
-        batch.around(&state, &nodes, |batch| {
-            self.call(options, |options| options.run(|workers| self.auditor.search(self, batch, effort, workers)))
-        })
+        batch.around(&state, &nodes, |batch| self.search_batch(&self.auditor, batch, options))
     }
 }

@@ -60,7 +60,7 @@ impl State {
                 self.insert(staged, std::mem::take(keys), records, insertion, workers)?;
             }
             Change::Remove(keys) => {
-                let (mut tables, ..) = self.split();
+                let mut tables = self.key_tables();
                 let nodes: Vec<u32> = keys.iter().filter_map(|key| tables.remove(key)).collect();
                 self.remove_keyless(&nodes);
             }
@@ -145,9 +145,8 @@ impl State {
                 Ok(())
             }),
         ];
-        let alone = Workers::alone();
-        let sharing = if staged.nodes.len() >= LEAST_SHARED_ROWS { workers } else { &alone };
-        sharing.map(jobs.into_iter(), |job| job()).into_iter().collect::<Result<()>>()?;
+        let is_large = staged.nodes.len() >= LEAST_SHARED_ROWS;
+        workers.map_if(is_large, jobs.into_iter(), |job| job()).into_iter().collect::<Result<()>>()?;
         self.contents.graph.relink(&insertion.relinks, workers);
         self.remove_keyless(&replaced);
         Ok(())
@@ -160,13 +159,17 @@ impl State {
         contents.attributes.reserve(rows, given.iter().map(|(.., record)| record))?;
         // Nothing below can fail.
 
-        let (mut tables, ..) = self.split();
+        let mut tables = self.key_tables();
         for key in removed.iter().chain(given.iter().map(|(key, ..)| key)) {
             if let Some(node) = tables.remove(key).filter(|&node| !tables.keys.live().contains(node)) {
                 tables.keyless.insert(node);
             }
         }
         given.iter().try_for_each(|(key, node, record)| tables.give(key.clone(), *node, record))
+    }
+
+    fn key_tables(&mut self) -> KeyTables<'_> {
+        self.split().0
     }
 
     /// The parts that an insertion changes, each of which needs none of the others.
