@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nearhop::internal::Adder;
+use nearhop::internal::{Adder, require_memory};
 use nearhop::{Add, Index, ShardBuilder};
 use nearhop_files::{Reader, Vectors};
 
@@ -18,6 +18,8 @@ use crate::output::{self, count};
 
 const BAR: &str = "{wide_bar} {human_pos} of {human_len} vectors, {eta} left";
 const MOST_BATCH_BYTES: usize = 96 << 20;
+/// Reading ahead holds a second batch, which must not take the memory that the index needs for the first.
+const SPARE_BATCHES: usize = 4;
 
 pub(crate) struct Ingested {
     /// Keys that the index did not have.
@@ -107,30 +109,29 @@ fn stream(
     let mut busy = Duration::ZERO;
     let mut rows = 0;
     let mut next = reader.next_batch_of(next_rows())?;
-    while let Some(mut batch) = next {
+    while let Some(batch) = next {
         bar.suspend(|| output::notes(path, &batch.notes));
         rows += batch.len();
         bar.set_length(expected_rows.max(rows as u64));
         let wanted = next_rows();
-        let add = || {
+        let reads_ahead = threads != Some(1) && require_memory(SPARE_BATCHES * size_of_val(&batch.values[..])).is_ok();
+        let mut add = |mut batch: Vectors| {
             let start = Instant::now();
             take(&mut batch, &bar).map(|()| busy += start.elapsed())
         };
-        next = side_by_side(threads, add, || reader.next_batch_of(wanted))??;
+        next = if reads_ahead {
+            side_by_side(|| add(batch), || reader.next_batch_of(wanted))??
+        } else {
+            add(batch)?;
+            reader.next_batch_of(wanted)?
+        };
         bar.set_position(rows as u64);
     }
     Ok((rows, start.elapsed() - busy))
 }
 
-/// Runs `aside` on a thread of its own, unless only one is allowed.
-fn side_by_side<T: Send>(
-    threads: Option<usize>,
-    main: impl FnOnce() -> Result<()>,
-    aside: impl FnOnce() -> T + Send,
-) -> Result<T> {
-    if threads == Some(1) {
-        return main().map(|()| aside());
-    }
+/// Runs `aside` on a thread of its own.
+fn side_by_side<T: Send>(main: impl FnOnce() -> Result<()>, aside: impl FnOnce() -> T + Send) -> Result<T> {
     thread::scope(|scope| {
         let aside = thread::Builder::new().spawn_scoped(scope, aside).context("cannot start a thread")?;
         main().map(|()| aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
