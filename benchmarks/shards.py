@@ -12,6 +12,7 @@ import argparse
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import nearhop
+from timing import timed
 
 K = 10
 SHARDS = 16
@@ -76,15 +78,14 @@ def search(data: Path, work: Path, _partition: str) -> None:
         sizes = [shard["vectors"] for shard in index.stats().get("shards", [{"vectors": len(index)}])]
         same = all(map(np.array_equal, index.search(queries, K, exact=True), truth))
         print(f"{name}: {min(sizes):,} to {max(sizes):,} vectors a shard; exact answers as from one index: {same}")
-        for effort in {"ef": K}, *({"recall": recall} for recall in (0.8, 0.9, 0.93, 0.95, 0.99)):
-            seconds = []
-            index.search(queries, K, **effort)  # The first audits are slow.
-            for _ in range(ROUNDS):
-                start = time.perf_counter()
-                _, distances = index.search(queries, K, threads=1, **effort)
-                seconds.append(time.perf_counter() - start)
-            recall = np.mean(distances <= truth[1][:, -1:])
-            print(f"  {effort}: recall {recall:.4f}, {len(queries) / np.median(seconds):,.0f} queries/s")
+    for effort in {"ef": K}, *({"recall": recall} for recall in (0.8, 0.9, 0.93, 0.95, 0.99)):
+        searches = {name: partial(index.search, queries, K, threads=1, **effort) for name, index in indexes.items()}
+        # They take turns, so that a slow spell of the machine falls on all of them.
+        rounds = [{name: timed(search) for name, search in searches.items()} for _ in range(1 + ROUNDS)]
+        for name in indexes:
+            found, seconds = zip(*(each[name] for each in rounds[1:]), strict=True)  # The first audits are slow.
+            recall = np.mean(found[-1][1] <= truth[1][:, -1:])
+            print(f"{effort} {name}: recall {recall:.4f}, {len(queries) / np.median(seconds):,.0f} queries/s")
 
 
 if __name__ == "__main__":

@@ -4,10 +4,15 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 MOST_EFFORT = 8192
 SETTLING_RUNS = 4
+
+
+class Point(NamedTuple):
+    recall: float
+    seconds: float
 
 
 def timed(job: Callable[[], Any]) -> tuple[Any, float]:
@@ -40,6 +45,12 @@ def efforts(least: int, growth: float) -> Iterator[int]:
         least = math.ceil(least * growth)
 
 
+def interpolated(target: float, below: Point, above: Point) -> float:
+    """The time at a recall that lies between those of two points."""
+    share = (above.recall - target) / (above.recall - below.recall)
+    return above.seconds ** (1 - share) * below.seconds**share
+
+
 def seconds_at(
     target: float,
     search: Callable[[int], Any],
@@ -59,8 +70,7 @@ def seconds_at(
             taken = best_seconds(partial(search, effort))
             if below is None:
                 return taken
-            share = (reached - target) / (reached - below[1])
-            return taken ** (1 - share) * best_seconds(partial(search, below[0])) ** share
+            return interpolated(target, Point(below[1], best_seconds(partial(search, below[0]))), Point(reached, taken))
         if taken > give_up:
             break
         below = effort, reached
